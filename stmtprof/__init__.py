@@ -1,0 +1,1 @@
+"""A statement profiler for compiled Fortran and C."""

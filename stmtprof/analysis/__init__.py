@@ -1,0 +1,1 @@
+"""From a profile to pandas tables."""

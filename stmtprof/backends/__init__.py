@@ -1,0 +1,1 @@
+"""Debuggers and processes. Knows addresses, memory, registers and stops, but not statements."""

@@ -1,0 +1,77 @@
+"""The one protocol that every debugger implements.
+
+Addresses here are addresses in the process. Threads are named by the kernel's thread id. All threads stop
+and resume together. Signals are the program's own business: each reaches it once and none causes a stop.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+
+class Hit(NamedTuple):
+    thread: int
+    address: int
+
+
+class Reason(Enum):
+    HIT = auto()
+    EXEC = auto()  # at the first instruction of a new program; all breakpoints are gone
+    INTERRUPTED = auto()  # by `Debugger.interrupt`
+    ENDED = auto()  # the process is gone; its status comes from `waitpid`
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    reason: Reason
+    # Each execution of a breakpoint's instruction is reported exactly once, before it executes.
+    hits: Sequence[Hit] = ()
+
+
+class Debugger(Protocol):
+    """Every method but `interrupt` and `close` needs a stopped process. Failures raise `Error`."""
+
+    description: str  # name and version
+    languages: frozenset[str]  # in which it evaluates conditions
+
+    def attach(self, pid: int) -> None:
+        """Take control of a process and stop it."""
+
+    def resume(self) -> Stop:
+        """Run until the next stop. Forked children run on, free of breakpoints."""
+
+    def interrupt(self) -> None:
+        """Make a `resume` under way return soon. Safe in a signal handler or another thread."""
+
+    def step(self, thread: int) -> None:
+        """Execute one instruction of one thread. Signals that arrive meanwhile are kept for later."""
+
+    def threads(self) -> list[int]: ...
+
+    def registers(self, thread: int, names: Sequence[str]) -> list[int]:
+        """Unsigned values, by GDB's names. "pc" and "sp" work on every processor."""
+
+    def set_registers(self, thread: int, values: Mapping[str, int]) -> None: ...
+
+    def read(self, address: int, size: int) -> bytes:
+        """Memory as the program's author knows it, without breakpoints."""
+
+    def write(self, address: int, data: bytes) -> None:
+        """Write memory, read-only pages too. No breakpoint may lie in the range."""
+
+    def plant(self, addresses: Iterable[int]) -> None: ...
+
+    def plant_conditional(self, address: int, condition: str) -> None:
+        """Plant a breakpoint that stops only where an expression in the program's language is true.
+
+        Raises `Error` at once if the expression does not parse, or names something that is not in scope.
+        """
+
+    def remove(self, addresses: Iterable[int]) -> None: ...
+
+    def detach(self) -> None:
+        """Remove all breakpoints and let the process run on. `attach` may follow."""
+
+    def close(self) -> None:
+        """Detach if need be, and end the debugger. Safe to call twice."""

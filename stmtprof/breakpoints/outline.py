@@ -1,0 +1,82 @@
+"""What debug info and sources say about a binary, before any machine code is looked at.
+
+Addresses are file addresses: those of the binary as it was linked, without a load bias.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+NONE = -1  # in place of an index
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A function of the source. Its clones, instantiations and inlined copies are all this one."""
+
+    name: str  # as the source spells it: "solve", "grid::relax"
+    file: str
+    line: int
+    language: str  # "c", "c++", "fortran", "pascal" or "other"
+    optimised: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A source line, or a Fortran statement from its first to its last continuation line."""
+
+    function: int
+    file: str  # normalised and absolute
+    line: int
+    last_line: int
+    # A loop made of this statement's code alone is the compiler's, as for a Fortran array assignment, and
+    # its trips are not executions. False where the source can have written that loop.
+    hides_loops: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """Machine code with an entry point of its own. No two bodies overlap."""
+
+    function: int
+    entry: int
+    ranges: tuple[tuple[int, int], ...]  # half-open and sorted; more than one with a cold part
+    # False for code that the compiler split off its function (OpenMP regions, `.part` clones, the master of
+    # a Fortran ENTRY): entering it is not a call in the source.
+    is_call: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Inlining:
+    """One inlined copy of a function."""
+
+    function: int
+    call_statement: int  # the statement that it was inlined into, or NONE
+    parent: int  # the inlining that holds that statement, or NONE
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """The line table within the bodies, as columns, sorted by address and stable within one address.
+
+    A row reaches to the next one, and each range of a body starts with a row. Of several rows at one
+    address the last owns the instructions; the others mark statements that begin there without code.
+    """
+
+    address: NDArray[np.int64]
+    statement: NDArray[np.int32]  # NONE for code that belongs to no statement
+    column: NDArray[np.int32]  # 0 where unknown
+    inlining: NDArray[np.int32]  # the innermost one, or NONE
+    begins: NDArray[np.bool_]  # DWARF's is_stmt
+
+
+@dataclass(slots=True)
+class Outline:
+    functions: list[Function]
+    statements: list[Statement]  # one that no row names was optimised away
+    bodies: list[Body]  # sorted by entry
+    inlinings: list[Inlining]
+    rows: Rows
+    sources: dict[str, str | None]  # the text of each file that is named above; None if it is missing
+    warnings: list[str] = field(default_factory=list)

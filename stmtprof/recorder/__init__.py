@@ -1,0 +1,1 @@
+"""Runs a plan on a debugger, with an engine and a clock, and makes a profile."""

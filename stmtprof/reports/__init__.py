@@ -1,0 +1,1 @@
+"""From tables to text, one module per format."""
