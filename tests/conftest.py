@@ -1,0 +1,30 @@
+"""Fixtures that every test may use."""
+
+import os
+
+import pytest
+
+# Before the first import of the package, so that its assertions explain themselves.
+pytest.register_assert_rewrite("support")
+
+from support.building import Builder  # noqa: E402
+from support.running import BACKENDS, ENGINES  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def builder(tmp_path_factory):
+    """Compiles each program once for the whole run, however many pytest-xdist workers ask for it."""
+    base = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        base = base.parent
+    return Builder(base / "built")
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return request.param

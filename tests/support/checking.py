@@ -1,0 +1,63 @@
+"""Compares a recording with the answers that a sample states."""
+
+from collections import Counter
+from pathlib import Path
+
+
+def line_counts(profile):
+    """{(file, line): count} for the measured statements, summed over the functions that share a line."""
+    statements = profile.statements
+    measured = statements[statements["status"].isin(["ran", "never_ran"])]
+    assert measured["count_is_exact"].all()
+    return _sum_by_line(measured, "count")
+
+
+def function_calls(profile):
+    """{(file, line of the header): calls}"""
+    return _sum_by_line(profile.functions.dropna(subset="calls"), "calls")
+
+
+def assert_stated(what, stated, measured):
+    """Fails with the source text of every line where `measured` differs from `stated`."""
+    wrong = [
+        f"{Path(key[0]).name}:{key[1]}: measured {measured.get(key)}, stated {answer}: {_text(*key[:2])}"
+        for key, answer in stated.items()
+        if measured.get(key) != answer
+    ]
+    assert not wrong, "\n".join([f"wrong {what}:", *wrong])
+
+
+def assert_counts(recording, answers):
+    assert answers.counts, "the sample states no count"
+    assert_stated("counts", answers.counts, line_counts(recording.profile))
+
+
+def assert_calls(recording, answers):
+    assert_stated("calls", answers.calls, function_calls(recording.profile))
+
+
+def assert_call_sites(recording, answers):
+    measured = Counter()
+    for row in recording.profile.calls.dropna(subset="calls").itertuples():
+        # A sample may name a callee with or without its module or host.
+        for name in {row.callee, row.callee.rpartition("::")[2]}:
+            measured[row.file, row.line, name.lower()] += int(row.calls)
+    assert_stated("calls from a site", answers.call_sites, measured)
+
+
+def assert_loops(recording, answers):
+    if answers.loops:
+        measured = {
+            (row["file"], int(row["line"])): (int(row["entries"]), int(row["trips"]))
+            for row in recording.report("loop")
+        }
+        assert_stated("(entries, trips)", answers.loops, measured)
+
+
+def _sum_by_line(table, column):
+    sums = table.groupby(["file", "line"])[column].sum()
+    return {(file, int(line)): int(value) for (file, line), value in sums.items()}
+
+
+def _text(file, line):
+    return " ".join(Path(file).read_text().splitlines()[line - 1].split())

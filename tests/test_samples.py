@@ -1,0 +1,67 @@
+"""Every sample gives the answers that it states, under both debuggers and both engines."""
+
+from itertools import product
+
+import pytest
+from support.checking import assert_call_sites, assert_calls, assert_counts, assert_loops, line_counts
+from support.running import BACKENDS, ENGINES, record, run
+from support.samples import Sample, line_of, samples_in
+
+every_sample = pytest.mark.parametrize("sample", samples_in("c", "fortran"), ids=str)
+
+
+@every_sample
+def test_stated_answers(sample, backend, engine, builder, tmp_path):
+    program = builder.build(sample, "-O0")
+    native = run([program], cwd=tmp_path)
+    assert native.returncode == sample.exit_status
+
+    recording = record([program], tmp_path, backend=backend, engine=engine)
+
+    recording.assert_behaved_like(native)
+    assert_counts(recording, sample.answers)
+    assert_calls(recording, sample.answers)
+    assert_call_sites(recording, sample.answers)
+    assert_loops(recording, sample.answers)
+
+
+@every_sample
+def test_debuggers_and_engines_agree_on_optimised_code(sample, builder, tmp_path):
+    program = builder.build(sample, "-O2")
+    native = run([program], cwd=tmp_path)
+    counts = {}
+
+    for backend, engine in product(BACKENDS, ENGINES):
+        recording = record([program], tmp_path, backend=backend, engine=engine)
+        recording.assert_behaved_like(native)
+        counts[backend, engine] = line_counts(recording.profile)
+        if sample.calls_hold_when_optimised:
+            assert_calls(recording, sample.answers)
+            assert_call_sites(recording, sample.answers)
+
+    reference = counts.pop(("gdb", "stop"))
+    assert any(reference.values())
+    for way, other in counts.items():
+        assert other == reference, f"{way} differs from GDB with the stop engine"
+
+
+def test_a_continued_statement_is_one_row(builder, tmp_path):
+    sample = Sample.named("fortran/arrays.f90")
+    first, last = line_of(sample.main, "v = v + &"), line_of(sample.main, "& - 1")
+
+    statements = record([builder.build(sample, "-O0")], tmp_path).profile.statements
+
+    rows = statements[statements["line"].between(first, last)]
+    assert rows[["line", "last_line"]].to_numpy().tolist() == [[first, last]]
+
+
+def test_the_demo_shows_its_guilty_statement(builder, tmp_path):
+    sample = Sample.named("demo/heat.f90")
+
+    recording = record([builder.build(sample, "-O0")], tmp_path)
+
+    assert_counts(recording, sample.answers)
+    assert_calls(recording, sample.answers)
+    assert_loops(recording, sample.answers)
+    hottest = recording.profile.statements.nlargest(1, "self_seconds").iloc[0]
+    assert (hottest["function"], hottest["line"]) == ("grid::change", line_of(sample.main, "**order"))
