@@ -32,8 +32,12 @@ class Stop:
 class Debugger(Protocol):
     """Every method but `interrupt` and `close` needs a stopped process. Failures raise `Error`."""
 
-    description: str  # name and version
     languages: frozenset[str]  # in which it evaluates conditions
+    pid: int  # of the process that it last attached to
+
+    @property
+    def description(self) -> str:
+        """Name and version."""
 
     def attach(self, pid: int) -> None:
         """Take control of a process and stop it."""

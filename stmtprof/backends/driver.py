@@ -1,0 +1,86 @@
+"""What a particular debugger has to provide. `Controller` builds the `Debugger` contract on top of it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+
+class Cause(Enum):
+    BREAKPOINT = auto()  # one of the debugger's own, whose condition, if it has one, is true
+    SIGNAL = auto()  # not yet delivered
+    PAUSE = auto()  # the end of a step, an attach, or another thread's stop
+    FORK = auto()  # only after `watch_forks`; the child has not run yet
+    VFORK = auto()
+    EXEC = auto()
+    ENDED = auto()
+
+
+class Event(NamedTuple):
+    cause: Cause
+    thread: int = 0
+    pc: int = 0
+    number: int = 0  # of the signal, or of the child process
+
+
+class Doorbell(Protocol):
+    """Something else to attend to while the process runs."""
+
+    def fileno(self) -> int: ...
+
+    def answer(self) -> None: ...
+
+
+class Driver(Protocol):
+    """Stops come as events, one for each thread that the debugger might step over a breakpoint unasked."""
+
+    languages: frozenset[str]
+    # How many breakpoints it handles at full speed. None if any number, and then it need not watch forks.
+    capacity: int | None
+
+    def describe(self) -> str: ...
+
+    def attach(self, pid: int) -> list[Event]:
+        """Raises `Error` with the debugger's own words."""
+
+    def run(self, signals: Mapping[int, int], doorbell: Doorbell) -> list[Event]:
+        """Resume all threads. Of the signals that they stopped with, deliver those given and drop the rest."""
+
+    def step(self, thread: int, signal: int, doorbell: Doorbell) -> Event:
+        """Step one thread. With the signal that it stopped with, the step ends where the handler begins."""
+
+    def pass_signals(self, unseen: bool) -> None:
+        """Choose whether signals are delivered without a stop. `signals.ALWAYS_SEEN` stop regardless."""
+
+    def watch_forks(self) -> None: ...
+
+    def siginfo(self, thread: int) -> bytes:
+        """The start of the kernel's siginfo_t for the thread's stop; empty if it has none."""
+
+    def threads(self) -> list[int]: ...
+
+    def registers(self, thread: int, names: Sequence[str]) -> list[int]: ...
+
+    def set_registers(self, thread: int, values: Mapping[str, int]) -> None: ...
+
+    def read(self, address: int, size: int) -> bytes: ...
+
+    def write(self, address: int, data: bytes) -> None: ...
+
+    def plant(self, addresses: Collection[int]) -> None: ...
+
+    def plant_conditional(self, address: int, condition: str) -> None:
+        """Raises `Error` with the debugger's own words."""
+
+    def remove(self, addresses: Collection[int]) -> None: ...
+
+    def disabled(self, address: int) -> AbstractContextManager[None]:
+        """Take the breakpoints at an address out for a while."""
+
+    def internal_breakpoints(self) -> Collection[int]:
+        """Where the debugger has breakpoints for its own purposes, such as following the loader."""
+
+    def detach(self) -> None:
+        """Let go of a process that has no breakpoints, and deliver no signal."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,58 @@
+"""Stops a running process on request, without a signal that the program could see or block."""
+
+import contextlib
+import os
+import select
+import signal
+
+
+class Interruption:
+    """A request only rings a pipe. Whoever waits for the debugger answers it with a SIGSTOP.
+
+    So a request is safe anywhere, and the SIGSTOP is sent only while someone is there to swallow it.
+    """
+
+    def __init__(self) -> None:
+        self.pid = 0
+        self.requested = False
+        self.signal_under_way = False
+        self._reader, self._writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        os.set_blocking(self._writer, False)
+
+    def request(self) -> None:
+        self.requested = True
+        with contextlib.suppress(OSError):  # the pipe is full of requests, or closed
+            os.write(self._writer, b"!")
+
+    def fileno(self) -> int:
+        return self._reader
+
+    def answer(self) -> None:
+        self._silence()
+        if self.requested and not self.signal_under_way:
+            self.signal_under_way = True
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGSTOP)
+
+    def take(self) -> bool:
+        """Whether there was a request, which is hereby met."""
+        if not self.requested:
+            return False
+        self.requested = False
+        return True
+
+    def wait(self, seconds: float) -> None:
+        poller = select.poll()
+        poller.register(self._reader, select.POLLIN)
+        poller.poll(seconds * 1000)
+        self._silence()
+
+    def close(self) -> None:
+        writer, self._writer = self._writer, -1
+        os.close(writer)
+        os.close(self._reader)
+
+    def _silence(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.read(self._reader, 1 << 16)

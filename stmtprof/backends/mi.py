@@ -1,0 +1,101 @@
+"""GDB's machine interface: commands out, results and notifications in."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from stmtprof.backends.channel import Channel
+from stmtprof.backends.driver import Doorbell
+from stmtprof.errors import Error
+
+Fields = dict[str, Any]
+
+# Commands are sent this many at a time, so that they fit the pipe while GDB is blocked on its output.
+_BATCH = 200
+_WANTED = ("*stopped", "=thread-exited", "=thread-group-exited")
+
+
+class CommandError(Error):
+    """GDB refused a command."""
+
+
+def quote(text: str) -> str:
+    """One MI parameter, whatever the text holds."""
+    data = text.encode(errors="surrogateescape")
+    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in data) + '"'
+
+
+def console(command: str, thread: str | None = None) -> str:
+    """The MI command that runs a console command."""
+    return f"-interpreter-exec {f'--thread {thread} ' if thread else ''}console {quote(command)}"
+
+
+class Session:
+    """Only the records that are needed get parsed, since parsing one takes as long as a stop."""
+
+    def __init__(self, channel: Channel) -> None:
+        # Imported here so that it loads while GDB starts.
+        from pygdbmi.gdbmiparser import parse_response
+
+        self._parse = parse_response
+        self._channel = channel
+        self._notifications: deque[str] = deque()
+        self._printed: list[str] = []
+        self._token = 0
+
+    def execute(self, *commands: str) -> Fields:
+        """Run commands and return the last one's result. All are run, even if one fails."""
+        failure = None
+        result = ""
+        self._printed.clear()
+        for start in range(0, len(commands), _BATCH):
+            for token in self._send(commands[start : start + _BATCH]):
+                result = self._result(token)
+                if result.startswith("^error"):
+                    failure = failure or result
+        if failure:
+            raise CommandError(self._fields(failure)["msg"])
+        return self._fields(result) if "," in result else {}
+
+    def printed_by(self, *commands: str) -> str:
+        """What console commands print."""
+        self.execute(*map(console, commands))
+        return "".join(self._parse(line)["payload"] for line in self._printed if line.startswith("~"))
+
+    def warnings(self) -> str:
+        """What the last `execute` logged."""
+        return "".join(self._parse(line)["payload"] for line in self._printed if line.startswith("&"))
+
+    def notification(self, doorbell: Doorbell | None) -> tuple[str, Fields]:
+        """Wait for a stop, or for the end of a thread or process."""
+        while not self._notifications:
+            self._sort(self._channel.receive(doorbell), keep_printed=False)
+        record = self._parse(self._notifications.popleft())
+        return record["message"], record["payload"] or {}
+
+    def forget_notifications(self) -> None:
+        self._notifications.clear()
+
+    def _send(self, commands: Sequence[str]) -> list[str]:
+        # Tokens tell a result from that of a command which an exception abandoned.
+        tokens = [str(self._token + index) for index in range(len(commands))]
+        self._token += len(commands)
+        self._channel.send("".join(f"{t}{command}\n" for t, command in zip(tokens, commands, strict=True)))
+        return tokens
+
+    def _result(self, token: str) -> str:
+        while not (line := self._channel.receive()).startswith(token + "^"):
+            self._sort(line, keep_printed=True)
+        return line.removeprefix(token)
+
+    def _sort(self, line: str, keep_printed: bool) -> None:
+        if line.startswith(_WANTED):
+            self._notifications.append(line)
+        elif line.startswith(("~", "&")):
+            if keep_printed:
+                self._printed.append(line)
+        elif line.lstrip("0123456789").startswith("^error") and not keep_printed:
+            raise CommandError(self._fields(line)["msg"])
+
+    def _fields(self, line: str) -> Fields:
+        return self._parse(line)["payload"] or {}

@@ -1,0 +1,118 @@
+"""What Linux tells about a process in /proc. None of it stops the process."""
+
+import os
+import signal
+from typing import NamedTuple, Self
+
+from stmtprof.errors import Error
+
+_DELETED = b" (deleted)"
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str  # such as "r-xp"
+    offset: int
+    inode: int
+    path: str  # empty if anonymous; in brackets if the kernel's; without " (deleted)"
+    deleted: bool
+
+
+def mappings(pid: int) -> list[Mapping]:
+    """The address space, in rising order. Empty once the process has ended."""
+    return [_parse_mapping(line) for line in _contents(f"/proc/{pid}/maps").split(b"\n") if line]
+
+
+def _parse_mapping(line: bytes) -> Mapping:
+    span, permissions, offset, _device, inode, *rest = line.split(maxsplit=5)
+    start, end = (int(bound, 16) for bound in span.split(b"-"))
+    path = rest[0].replace(b"\\012", b"\n") if rest else b""
+    deleted = path.endswith(_DELETED) and not _is_file_with_inode(path, int(inode))
+    if deleted:
+        path = path.removesuffix(_DELETED)
+    return Mapping(start, end, permissions.decode(), int(offset, 16), int(inode), os.fsdecode(path), deleted)
+
+
+def _is_file_with_inode(path: bytes, inode: int) -> bool:
+    try:
+        return os.stat(path).st_ino == inode
+    except OSError:
+        return False
+
+
+def thread_cpu_seconds(pid: int, tid: int) -> float:
+    """CPU time of a thread: exact if it is stopped, up to a tick old if it runs, 0 if it is gone."""
+    fields = _contents(f"/proc/{pid}/task/{tid}/schedstat").split()
+    return int(fields[0]) / 1e9 if fields else 0.0
+
+
+def status(pid: int) -> dict[str, str]:
+    """The fields of the status file of a process or thread. Empty if it is gone."""
+    lines = _contents(f"/proc/{pid}/status").decode(errors="replace").split("\n")
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines if line)}
+
+
+def is_dying(pid: int) -> bool:
+    """Whether a process is gone, or a SIGKILL is about to see to that."""
+    try:
+        threads = [status(int(tid)) for tid in os.listdir(f"/proc/{pid}/task")]
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+    alive = [thread for thread in threads if "VmSize" in thread]
+    return not alive or bool(int(alive[0]["ShdPnd"], 16) >> (signal.SIGKILL - 1) & 1)
+
+
+def _contents(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except (FileNotFoundError, ProcessLookupError):
+        return b""
+    except PermissionError:
+        raise Error(f"{path} may not be read.\nRun stmtprof as the owner of that process.") from None
+
+
+class Memory:
+    """The memory of a process, read-only pages too. It is the old program's after an `exec`."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        try:
+            self._descriptor = os.open(f"/proc/{pid}/mem", os.O_RDWR)
+        except OSError as error:
+            raise Error(
+                f"Cannot open the memory of process {pid}: {error.strerror}.\n"
+                "Check that it still runs, and that you may trace it."
+            ) from None
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            data = os.pread(self._descriptor, size, address)
+        except (OSError, OverflowError):
+            data = b""
+        if len(data) != size:
+            raise self._fault("read", address + len(data))
+        return data
+
+    def write(self, address: int, data: bytes) -> None:
+        try:
+            written = os.pwrite(self._descriptor, data, address)
+        except (OSError, OverflowError):
+            written = 0
+        if written != len(data):
+            raise self._fault("write", address + written)
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _fault(self, verb: str, address: int) -> Error:
+        return Error(f"Cannot {verb} the memory of process {self._pid} at {address:#x}.")

@@ -1,0 +1,153 @@
+"""The breakpoints in a process, and its memory as it would be without them."""
+
+import contextlib
+import platform
+from collections.abc import Collection, Iterable, Iterator
+
+from stmtprof.backends.driver import Driver
+from stmtprof.backends.procfs import Memory
+from stmtprof.errors import Error
+
+INT3 = b"\xcc"
+
+
+class Sites:
+    """A site is a breakpoint of the debugger's or, past the debugger's capacity, a trap byte written here.
+
+    The debugger's are better while they are few: it removes them if stmtprof is killed.
+    """
+
+    def __init__(self, driver: Driver, pid: int) -> None:
+        self._driver = driver
+        # Elsewhere a trap is not one byte, and only the debugger knows how to hide it.
+        self._memory = Memory(pid) if platform.machine() == "x86_64" else None
+        self._native: set[int] = set()
+        self._conditional: set[int] = set()
+        self._traps: dict[int, bytes] = {}  # the byte that each replaced
+
+    def is_unconditional(self, address: int) -> bool:
+        return address in self._traps or address in self._native
+
+    def is_trap(self, address: int) -> bool:
+        return address in self._traps
+
+    def __contains__(self, address: int) -> bool:
+        return self.is_unconditional(address) or address in self._conditional
+
+    def plant(self, addresses: Iterable[int]) -> None:
+        new = {address for address in addresses if not self.is_unconditional(address)}
+        originals = {a: self._memory.read(a, 1) for a in new} if self._memory else {}
+        capacity = self._driver.capacity
+        if self._memory and capacity is not None and len(self._native) + len(new) > capacity:
+            self._driver.watch_forks()
+            for address, original in originals.items():
+                if original != INT3:  # else the debugger has a breakpoint there, and must share it
+                    self._memory.write(address, INT3)
+                    self._traps[address] = original
+                    new.remove(address)
+        self._driver.plant(new)
+        self._native |= new
+
+    def plant_conditional(self, address: int, condition: str) -> None:
+        self.read(address, 1)
+        if address in self._traps:
+            self.remove([address])
+            self._driver.plant([address])
+            self._native.add(address)
+        self._driver.plant_conditional(address, condition)
+        self._conditional.add(address)
+
+    def remove(self, addresses: Iterable[int]) -> None:
+        doomed = set(addresses)
+        if self._memory:
+            _restore(self._memory, {a: self._traps.pop(a) for a in doomed if a in self._traps})
+        self._driver.remove([a for a in doomed if a in self])
+        self._native -= doomed
+        self._conditional -= doomed
+
+    def remove_all(self) -> None:
+        self.remove([*self._traps, *self._native, *self._conditional])
+
+    @contextlib.contextmanager
+    def lifted(self, address: int, *, native_too: bool) -> Iterator[None]:
+        """Take a trap out for a step. The debugger steps over its own, except to deliver a signal."""
+        if address in self._traps:
+            with self._traps_lifted({address: self._traps[address]}):
+                yield
+        elif native_too and address in self:
+            with self._driver.disabled(address):
+                yield
+        else:
+            yield
+
+    def all_traps_lifted(self) -> contextlib.AbstractContextManager[None]:
+        return self._traps_lifted(self._traps)
+
+    @contextlib.contextmanager
+    def _traps_lifted(self, traps: dict[int, bytes]) -> Iterator[None]:
+        assert self._memory
+        lifted = _restore(self._memory, traps)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(Error):  # the program has ended, or executed another
+                for address in lifted:
+                    self._memory.write(address, INT3)
+
+    def clear_from_child(self, pid: int) -> None:
+        """The debugger takes only its own breakpoints out of a forked child."""
+        if self._traps:
+            with Memory(pid) as memory:
+                _restore(memory, self._traps)
+
+    def read(self, address: int, size: int) -> bytes:
+        if self._memory is None:
+            return self._driver.read(address, size)
+        data = bytearray(self._memory.read(address, size))
+        for site in self._among(address, data):
+            data[site - address] = (self._traps.get(site) or self._driver.read(site, 1))[0]
+        return bytes(data)
+
+    def write(self, address: int, data: bytes) -> None:
+        if self._memory is None:
+            self._driver.write(address, data)
+            return
+        start = 0
+        for site in sorted(self._among(address, self._memory.read(address, len(data)))):
+            # The debugger puts back what it believes to be under its breakpoint, so it has to be told.
+            offset = site - address
+            self._memory.write(address + start, data[start:offset])
+            if site in self._traps:
+                self._traps[site] = data[offset : offset + 1]
+            else:
+                self._driver.write(site, data[offset : offset + 1])
+            start = offset + 1
+        self._memory.write(address + start, data[start:])
+
+    def close(self) -> None:
+        if self._memory:
+            self._memory.close()
+
+    def _among(self, address: int, raw: bytes | bytearray) -> Collection[int]:
+        """The breakpoints, the debugger's internal ones too, that show in a piece of raw memory."""
+        found = []
+        offset = raw.find(INT3)
+        internal = self._driver.internal_breakpoints() if offset >= 0 else ()
+        while offset >= 0:
+            if address + offset in self or address + offset in internal:
+                found.append(address + offset)
+            offset = raw.find(INT3, offset + 1)
+        return found
+
+
+def _restore(memory: Memory, traps: dict[int, bytes]) -> list[int]:
+    """Undo the traps that are still there: a library may have been unloaded, or replaced by another."""
+    restored = []
+    for address, original in traps.items():
+        try:
+            if memory.read(address, 1) == INT3:
+                memory.write(address, original)
+                restored.append(address)
+        except Error:
+            continue
+    return restored
