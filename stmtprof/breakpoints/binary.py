@@ -37,6 +37,8 @@ class Binary:
     imports: dict[int, str]  # the function behind each slot that the loader fills, by the slot's address
     pointers: dict[int, int]  # the file address that the loader relocates each other slot to
     has_text_relocations: bool
+    # Half-open, one per executable section. Tighter than the segments, which can start at address 0.
+    code_ranges: list[tuple[int, int]] = field(default_factory=list)
 
     def read(self, address: int, size: int) -> bytes:
         """The file's bytes at an address. Short, or empty, where the segment ends."""

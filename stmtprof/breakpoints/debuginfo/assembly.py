@@ -1,0 +1,165 @@
+"""Put Findings and sources together into an Outline."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.debuginfo import statements
+from stmtprof.breakpoints.debuginfo.attribution import Attribution
+from stmtprof.breakpoints.debuginfo.bodies import choose_bodies
+from stmtprof.breakpoints.debuginfo.cautions import cautions
+from stmtprof.breakpoints.debuginfo.dwarf.lines import ADDRESS, COLUMN, FILE, IS_STMT, LINE
+from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Role
+from stmtprof.breakpoints.debuginfo.functions import Functions
+from stmtprof.breakpoints.debuginfo.line_table import Indices, LineTable
+from stmtprof.breakpoints.debuginfo.scopes import build_scopes
+from stmtprof.breakpoints.debuginfo.sources import Sources
+from stmtprof.breakpoints.debuginfo.texts import Texts
+from stmtprof.breakpoints.outline import NONE, Body, Function, Inlining, Outline, Rows, Statement
+
+
+def assemble(findings: Findings, binary: Binary, sources: Sources) -> Outline | None:
+    """None if there is no function with lines."""
+    table = LineTable(findings.runs)
+    functions = Functions(findings, table)
+    bodies, folded = choose_bodies(findings.compiled, binary.symbols, table)
+    bodies = [each for each in bodies if table.build_at(each.entry) and functions.of_body(each) != NONE]
+    if not bodies:
+        return None
+    parts = {symbol.address for symbol in binary.symbols if ".part." in symbol.name}
+    outline = _Assembly(bodies, functions, table, parts, Texts(sources, _fortran_builds(findings))).outline(
+        sources
+    )
+    outline.warnings += cautions(binary.path, findings, folded, outline)
+    return outline
+
+
+def _fortran_builds(findings: Findings) -> dict[int, Build]:
+    builds = {}
+    for run, build in findings.runs:
+        if build.language == "fortran":
+            builds.update(dict.fromkeys(set(run.rows[:, FILE].tolist()), build))
+    return builds
+
+
+class _Assembly:
+    """Functions keep their numbers in Functions until `outline` drops those that nothing refers to."""
+
+    def __init__(
+        self, bodies: list[Compiled], functions: Functions, table: LineTable, parts: set[int], texts: Texts
+    ) -> None:
+        self._bodies = bodies
+        self._texts = texts
+        self._scopes = scopes = build_scopes(bodies, functions, parts)
+        self._routines = functions.routines
+        self._is_optimised = np.array([each.optimised for each in bodies])
+
+        ranges = np.array(sorted((*each, index) for index, body in enumerate(bodies) for each in body.ranges))
+        self._rows, self._range = table.within(ranges[:, 0], ranges[:, 1])
+        body = ranges[self._range, 2]
+        scope = scopes.innermost(self._rows[:, ADDRESS], body)
+        last_lines = {
+            number: line
+            for number, routine in enumerate(self._routines[: functions.written_count])
+            if (line := texts.last_line(routine))
+        }
+        builds = [table.build_at(each.entry) for each in bodies]
+        is_gcc = np.array([bool(build and build.producer.startswith("GNU")) for build in builds])
+        self._scope, self._function = Attribution(functions, scopes, last_lines).correct(
+            self._rows, scope, (is_gcc & self._is_optimised)[body]
+        )
+        # A launcher's own code has the line of some statement of the program that it starts.
+        is_launcher = np.array([each.routine.role is Role.LAUNCHER for each in bodies])
+        has_code = np.append(np.diff(self._rows[:, ADDRESS]) != 0, True)
+        self._rows[is_launcher[body] & (scope == body) & has_code, LINE] = 0
+
+    def _statements(self, calls: Indices) -> tuple[NDArray[np.int64], Indices, Indices]:
+        """The table of statements, and the number in it of each row and of each inlined call."""
+        scopes, rows = self._scopes, self._rows
+        lines = statements.Lines(
+            np.concatenate((self._function, scopes.function[scopes.parent[calls]])),
+            np.concatenate((rows[:, FILE], scopes.call_file[calls])),
+            np.concatenate((rows[:, LINE], scopes.call_line[calls] * (scopes.call_file[calls] != NONE))),
+            self._routines,
+            self._texts,
+        )
+        count = len(rows)
+        is_program = np.array([each.is_main_program for each in self._routines])[self._function]
+        for_rows = statements.fold_set_up(
+            lines.is_header[:count],
+            lines.is_declaration[:count],
+            self._range.searchsorted(self._range),
+            scopes.is_call[self._scope] | (is_program & (self._scope >= len(self._bodies))),
+            self._is_optimised[scopes.body[self._scope]],
+        )
+        for_calls = np.where(lines.is_declaration[count:], NONE, count + np.arange(len(calls)))
+        table, numbers = lines.statements(np.concatenate((for_rows, for_calls)))
+        return table, numbers[:count], numbers[count:]
+
+    def _inlining_numbers(self, calls: Indices) -> Indices:
+        """For each scope, the inlining that it is or is part of."""
+        scopes = self._scopes
+        numbers = np.full(len(scopes.function), NONE)
+        numbers[calls] = np.arange(len(calls))
+        for scope in (~scopes.is_call & (scopes.parent != NONE)).nonzero()[0].tolist():
+            numbers[scope] = numbers[scopes.parent[scope]]
+        return numbers
+
+    def outline(self, sources: Sources) -> Outline:
+        scopes, routines, paths = self._scopes, self._routines, sources.paths
+        calls = (scopes.is_call & (scopes.parent != NONE)).nonzero()[0]
+        table, row_statement, call_statement = self._statements(calls)
+        inlining = self._inlining_numbers(calls)
+
+        is_optimised = np.zeros(len(routines), bool)
+        is_optimised[scopes.function[self._is_optimised[scopes.body]]] = True
+        is_optimised[self._function[self._is_optimised[scopes.body[self._scope]]]] = True
+        is_used = np.zeros(len(routines), bool)
+        is_used[scopes.function] = is_used[table[:, statements.FUNCTION]] = True
+        candidates = (is_used & is_optimised).nonzero()[0].tolist()
+        table = np.concatenate((table, statements.optimised_away(table, candidates, routines, self._texts)))
+        renumbered = np.cumsum(is_used) - 1
+        used = [(routines[number], bool(is_optimised[number])) for number in is_used.nonzero()[0].tolist()]
+
+        function, file, line, last_line, hides_loops = table.T
+        files = file.tolist()
+        scope_function = renumbered[scopes.function]
+        return Outline(
+            functions=[
+                Function(self._texts.name(each), paths[each.file], each.line, each.language, optimised)
+                for each, optimised in used
+            ],
+            statements=list(
+                map(
+                    Statement,
+                    renumbered[function].tolist(),
+                    map(paths.__getitem__, files),
+                    line.tolist(),
+                    last_line.tolist(),
+                    hides_loops.astype(bool).tolist(),
+                )
+            ),
+            bodies=[
+                Body(int(scope_function[index]), each.entry, tuple(each.ranges), bool(scopes.is_call[index]))
+                for index, each in enumerate(self._bodies)
+            ],
+            inlinings=list(
+                map(
+                    Inlining,
+                    scope_function[calls].tolist(),
+                    call_statement.tolist(),
+                    inlining[scopes.parent[calls]].tolist(),
+                )
+            ),
+            rows=Rows(
+                address=self._rows[:, ADDRESS].copy(),
+                statement=row_statement.astype(np.int32),
+                column=self._rows[:, COLUMN].astype(np.int32),
+                inlining=inlining[self._scope].astype(np.int32),
+                begins=self._rows[:, IS_STMT].astype(bool),
+            ),
+            sources={
+                paths[number]: sources.text(number)
+                for number in sorted({*files, *(each.file for each, _ in used)})
+            },
+        )

@@ -1,0 +1,53 @@
+"""The warnings of an Outline: what makes it less complete or less true than it looks."""
+
+import os
+
+from stmtprof.breakpoints.debuginfo.findings import Findings
+from stmtprof.breakpoints.outline import Outline
+
+_SHOWN = 3
+_SYSTEM = ("/usr/include/", "/usr/lib/")  # these headers date from their installation
+_CLOCK_SLACK = 2.0  # seconds; archives and some file systems round times
+
+
+def cautions(binary_path: str, findings: Findings, folded: list[str], outline: Outline) -> list[str]:
+    fortran = {each.file for each in outline.functions if each.language == "fortran"}
+    lost = sorted(path for path in fortran if outline.sources[path] is None)
+    built = _modified(binary_path)
+    own = (path for path in outline.sources if not path.startswith(_SYSTEM))
+    newer = [path for path in own if built and _modified(path) > built + _CLOCK_SLACK]
+    cases = [
+        (
+            findings.unreadable,
+            "The debug info of {names} in {binary} is damaged: its code is not measured.\nBuild it again.",
+        ),
+        (
+            findings.missing,
+            "Split debug info is missing or from another build: {names}. Inlined code is charged to its "
+            "caller.\nPut the .dwo files beside {binary}, or use --source-map.",
+        ),
+        (
+            folded,
+            "The linker folded {names} into identical functions, which get their counts too.\n"
+            "Link without --icf to keep them apart.",
+        ),
+        (
+            lost,
+            "Fortran source is missing: {names}. A continued statement shows as its last line, and "
+            "declarations may show as statements.\nSay where the sources are with --source-map OLD=NEW.",
+        ),
+        (newer, "Source is newer than {binary}: {names}. Its lines may not match.\nBuild it again."),
+    ]
+    return [text.format(names=_listed(names), binary=binary_path) for names, text in cases if names]
+
+
+def _listed(names: list[str]) -> str:
+    rest = len(names) - _SHOWN
+    return ", ".join(names[:_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0.0

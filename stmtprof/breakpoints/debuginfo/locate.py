@@ -1,0 +1,97 @@
+"""Find the sections that hold an ELF binary's DWARF: its own, or those of the files that it names."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+
+from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
+from stmtprof.breakpoints.debuginfo.elf_file import ElfFile, load_elf
+from stmtprof.errors import Error
+
+_DEBUG_ROOT = "/usr/lib/debug"
+
+
+def has_dwarf(elf: ElfFile) -> bool:
+    return elf.has(".debug_line") and elf.has(".debug_info")
+
+
+def dwarf_holder(elf: ElfFile) -> ElfFile | None:
+    holder = elf if has_dwarf(elf) else separate_debug_file(elf)
+    return holder if holder and has_dwarf(holder) else None
+
+
+def dwarf_sections(elf: ElfFile, suffix: str = "") -> Sections:
+    return Sections.load(lambda name: elf.data(name + suffix), elf.order)
+
+
+def separate_debug_file(elf: ElfFile) -> ElfFile | None:
+    """Search as GDB does: by build id, then by debuglink. A file from another build is passed over."""
+    build_id = _build_id(elf)
+    for candidate in _readable(_build_id_paths(build_id)):
+        if _build_id(candidate) == build_id:
+            return candidate
+    link = elf.data(".gnu_debuglink")
+    if not link:
+        return None
+    name = os.fsdecode(link.partition(b"\0")[0])
+    checksum = int.from_bytes(link[-4:], "little" if elf.order == "<" else "big")
+    home = _directory(elf.path)
+    places = (home, os.path.join(home, ".debug"), _DEBUG_ROOT + home)
+    for candidate in _readable(os.path.join(place, name) for place in places):
+        matches = _build_id(candidate) == build_id if build_id else zlib.crc32(candidate.content) == checksum
+        if matches and has_dwarf(candidate):
+            return candidate
+    return None
+
+
+def supplement(elf: ElfFile) -> Sections | None:
+    """What dwz moved out of this file, to share it with others."""
+    if link := elf.data(".gnu_debugaltlink"):
+        name, _, build_id = link.partition(b"\0")
+    elif link := elf.data(".debug_sup"):  # DWARF 5: a version, a flag, the name
+        name, build_id = link[3:].partition(b"\0")[0], b""
+    else:
+        return None
+    for candidate in _readable(
+        [os.path.join(_directory(elf.path), os.fsdecode(name)), *_build_id_paths(build_id)]
+    ):
+        if not build_id or _build_id(candidate) == build_id:
+            return dwarf_sections(candidate)
+    raise Error(
+        f"Part of the debug info of {elf.path} is in {os.fsdecode(name)}, "
+        "which is missing or from another build.\nInstall or restore that file."
+    )
+
+
+class SplitFiles:
+    """The .dwo files of a binary that was built with -gsplit-dwarf."""
+
+    def __init__(self, binary_path: str) -> None:
+        self._home = _directory(binary_path)
+
+    def candidates(self, path: str, unit_id: int) -> Iterator[Sections]:
+        """The places where a unit may be. The caller checks its id."""
+        beside = os.path.join(self._home, os.path.basename(path))
+        for elf in _readable([os.path.join(self._home, path), beside]):
+            yield dwarf_sections(elf, ".dwo")
+
+
+def _directory(path: str) -> str:
+    return os.path.dirname(os.path.realpath(path))
+
+
+def _build_id(elf: ElfFile) -> bytes:
+    return elf.data(".note.gnu.build-id")[16:]  # after three words and "GNU\0"
+
+
+def _build_id_paths(build_id: bytes) -> list[str]:
+    digits = build_id.hex()
+    return [f"{_DEBUG_ROOT}/.build-id/{digits[:2]}/{digits[2:]}.debug"] if build_id else []
+
+
+def _readable(paths: Iterable[str]) -> Iterator[ElfFile]:
+    for path in paths:
+        try:
+            yield load_elf(path)
+        except Error:
+            continue

@@ -1,0 +1,75 @@
+"""From the names that compilers give functions to the names in the source."""
+
+import re
+
+from stmtprof.breakpoints.debuginfo.findings import Role
+
+_SPLIT_OFF = re.compile(r"\._omp_fn\.|\._omp_cpyfn\.|\.omp_outlined|\.omp_par|^\.omp|^master\.\d+\.")
+_FORTRAN_GENERATED = re.compile(r"__(copy|final|deallocate)_")
+_GFORTRAN_SYMBOL = re.compile(r"__(\w+?)(?:\.\w+)?_MOD_(\w+)")
+_FLANG_PART = re.compile(r"([MSFP])([a-z0-9_$]*)")
+_OPERATOR = re.compile(r"operator\s*(<=>|<<=?|<=?)?")
+
+
+def role_of(name: str, language: str, is_artificial: bool) -> Role:
+    if _SPLIT_OFF.search(name):
+        return Role.SPLIT_OFF
+    if language == "fortran" and _FORTRAN_GENERATED.match(name):
+        return Role.GENERATED
+    # GCC calls the body of a lambda artificial.
+    return Role.IMPLIED if is_artificial and not name.startswith("operator()") else Role.WRITTEN
+
+
+def without_template_arguments(name: str) -> str:
+    """One part of a qualified C++ name, as all its instantiations share it."""
+    if name.startswith("<lambda"):
+        return "<lambda>"
+    operator = _OPERATOR.match(name)
+    bracket = name.find("<", operator.end() if operator else 1)
+    return name if bracket < 0 else name[:bracket].rstrip()
+
+
+def fortran_name(symbol: str) -> str | None:
+    """The qualified name in a symbol of gfortran or flang, if it holds one. Submodules are left out."""
+    if match := _GFORTRAN_SYMBOL.match(symbol):
+        return f"{match[1]}::{match[2]}"
+    if symbol.startswith(("_QM", "_QF", "_QP")):
+        return "::".join(name for kind, name in _FLANG_PART.findall(symbol[2:]) if name and kind != "S")
+    return None
+
+
+def _joined(prefix: str, name: str, language: str) -> str:
+    separator = "." if language == "pascal" else "::"
+    return f"{prefix}{separator}{name}" if prefix and name else prefix or name
+
+
+def scope(prefix: str, name: str, language: str, is_closure: bool) -> str:
+    """The qualified name of a namespace, class or module. One without a name adds nothing, or is a lambda."""
+    if language == "fortran":
+        name = name.partition(".")[0]  # "module.submodule"
+    elif language == "c++":
+        name = without_template_arguments(name) or ("<lambda>" if is_closure else "")
+    return _joined(prefix, name, language)
+
+
+def qualified(prefix: str, name: str, symbol: str, language: str) -> str:
+    """The name of a function, from those of its scope, its entry and its symbol; any may be empty."""
+    if language == "fortran":
+        if name in ("MAIN__", "_QQmain"):
+            return "main"
+        # flang nests no entries, and neither does gfortran at -g1.
+        if not prefix and (from_symbol := fortran_name(symbol or name)):
+            return from_symbol
+    elif language == "c++":
+        name = without_template_arguments(name)
+    return _joined(prefix, name or symbol, language)
+
+
+def from_symbol(symbol: str, language: str) -> str | None:
+    """The name of a function of which only the symbol is known. None for a C++ thunk."""
+    if symbol.startswith(("_ZTh", "_ZTv", "_ZTc")):
+        return None
+    if language == "fortran":
+        plain = symbol.partition(".")[0].removesuffix("_")
+        return "main" if symbol in ("MAIN__", "_QQmain") else fortran_name(symbol) or plain
+    return symbol.partition(".")[0] or symbol

@@ -1,0 +1,43 @@
+"""What a unit tells about its language and about optimisation."""
+
+import re
+
+from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
+from stmtprof.breakpoints.debuginfo.dwarf.units import Unit
+
+_LANGUAGES = {
+    **dict.fromkeys((0x01, 0x02, 0x0C, 0x1D, 0x2C), "c"),
+    **dict.fromkeys((0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B), "c++"),
+    **dict.fromkeys((0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D), "fortran"),
+    0x09: "pascal",
+}
+_LEVEL = re.compile(r" -O(\w*)")
+
+
+def language_of(unit: Unit) -> str | None:
+    """None for a unit that dwz made of pieces of others."""
+    code = unit.root.values.get(dw.AT_LANGUAGE)
+    if code is None:
+        return None
+    if unit.root.string(dw.AT_PRODUCER).startswith("Free Pascal"):
+        return "pascal"  # whatever it claims: it can pose as C++ for the sake of debuggers
+    return _LANGUAGES.get(code, "other")
+
+
+def is_optimised(unit: Unit) -> bool:
+    producer = unit.root.string(dw.AT_PRODUCER)
+    if levels := _LEVEL.findall(producer):
+        return bool(levels[-1] != "0")
+    is_gcc = producer.startswith("GNU ")
+    if is_gcc and " -" in producer:
+        return False  # it recorded its options, and -O is not among them
+    # Only optimised code gets call sites described, or variables that move. LLVM also marks its functions.
+    for abbreviation in unit.abbreviations.values():
+        forms = abbreviation.forms
+        if abbreviation.tag in (dw.TAG_CALL_SITE, dw.TAG_GNU_CALL_SITE):
+            return True
+        if is_gcc and forms.get(dw.AT_LOCATION) in (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX):
+            return True
+        if not is_gcc and (dw.AT_CALL_ALL_CALLS in forms or dw.AT_GNU_ALL_CALL_SITES in forms):
+            return True
+    return False

@@ -1,0 +1,133 @@
+"""Gather the Findings of a binary from its DWARF, unit by unit."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from stmtprof.breakpoints.debuginfo import producers
+from stmtprof.breakpoints.debuginfo.catalogue import Catalogue
+from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
+from stmtprof.breakpoints.debuginfo.dwarf.lines import ADDRESS, FILE, LINE, Run
+from stmtprof.breakpoints.debuginfo.dwarf.ranges import Range
+from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
+from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo, Entry, Unit
+from stmtprof.breakpoints.debuginfo.errors import MALFORMED
+from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Inlined
+from stmtprof.breakpoints.debuginfo.sources import Sources, join
+from stmtprof.breakpoints.outline import NONE
+
+# From the path and the id that a skeleton unit records to the places where the rest of it may be.
+SplitSearch = Callable[[str, int], Iterable[Sections]]
+
+
+class Reader:
+    def __init__(self, code: list[Range], sources: Sources, find_split: SplitSearch) -> None:
+        self._code = code
+        self._code_starts = [start for start, _ in code]
+        self._sources = sources
+        self._find_split = find_split
+        self._catalogue = Catalogue(sources)
+        self.findings = Findings()
+
+    def read(self, info: DebugInfo) -> Findings:
+        for offset in info.unit_offsets:
+            name = f"the unit at {offset:#x}"
+            try:
+                unit = info.unit(offset)
+                name = unit.root.string(dw.AT_NAME) or name
+                has_code = unit.root.tag in (dw.TAG_COMPILE_UNIT, dw.TAG_SKELETON_UNIT)
+                if has_code and dw.AT_STMT_LIST in unit.root.values:
+                    self._read_unit(unit)
+            except MALFORMED:
+                self.findings.unreadable.append(name)
+        return self.findings
+
+    def _is_code(self, start: int, end: int) -> bool:
+        """False for what the linker discarded, whose debug info it leaves at or near address 0."""
+        index = bisect_right(self._code_starts, start) - 1
+        return index >= 0 and 0 < start <= end <= self._code[index][1]
+
+    def _read_unit(self, skeleton: Unit) -> None:
+        runs = self._read_runs(skeleton)
+        if not runs:
+            return
+        unit = self._split_unit(skeleton) or skeleton
+        main_file = join(skeleton.directory, os.fsdecode(unit.root.raw_string(dw.AT_NAME)))
+        build = Build(
+            producers.language_of(unit) or "other",
+            producers.is_optimised(unit),
+            unit.root.string(dw.AT_PRODUCER),
+            self._sources.number(main_file),
+        )
+        compiled = self._read_code(unit, build)
+        inlinable = [
+            self._catalogue.routine(unit, offset, build.language)
+            for offset in self._catalogue.tree(unit).abstract
+        ]
+        # Nothing is kept until all of the unit has been read.
+        self.findings.compiled += compiled
+        self.findings.inlinable += inlinable
+        self.findings.runs += [(run, build) for run in runs]
+
+    def _read_runs(self, unit: Unit) -> list[Run]:
+        runs = [run for run in self._catalogue.lines(unit).runs() if self._is_code(run.start, run.end)]
+        for _, _, rows in runs:
+            if (rows[1:, ADDRESS] < rows[:-1, ADDRESS]).any() or (rows[:, FILE:] >> 31).any():
+                raise ValueError("a line table runs backwards or out of range")
+            if rows[:, FILE].max() > 1 << 20:
+                raise ValueError("a line table names a file that it does not have")
+            used = np.bincount(rows[:, FILE]).nonzero()[0]
+            numbers = np.empty(used[-1] + 1, np.int64)
+            numbers[used] = [self._catalogue.file(unit, number) for number in used.tolist()]
+            rows[:, FILE] = numbers[rows[:, FILE]]
+            rows[rows[:, FILE] == NONE, LINE] = 0
+        return runs
+
+    def _split_unit(self, skeleton: Unit) -> Unit | None:
+        name = skeleton.root.raw_string(dw.AT_DWO_NAME) or skeleton.root.raw_string(dw.AT_GNU_DWO_NAME)
+        if not name:
+            return None
+        path = self._sources.remap(join(skeleton.directory, os.fsdecode(name)))
+        for sections in self._find_split(path, skeleton.split_id):
+            info = DebugInfo(sections)
+            for unit in map(info.unit, info.unit_offsets):
+                if unit.root.tag == dw.TAG_COMPILE_UNIT and unit.split_id == skeleton.split_id:
+                    unit.skeleton = skeleton
+                    return unit
+        self.findings.missing.append(path)
+        return None
+
+    def _read_code(self, unit: Unit, build: Build) -> list[Compiled]:
+        catalogue = self._catalogue
+        tree = catalogue.tree(unit)
+        found = []
+        places: dict[int, tuple[Compiled, int]] = {}  # by an entry's offset: its function, and where in that
+        for offset in tree.code:
+            entry = Entry(unit, offset)
+            ranges = [each for each in entry.ranges() if self._is_code(*each)]
+            if entry.tag == dw.TAG_SUBPROGRAM:
+                if ranges := [(start, end) for start, end in ranges if start < end]:
+                    # A function in several pieces lists first the one that it is entered by.
+                    routine = catalogue.describe(entry, build.language)
+                    found.append(Compiled(routine, ranges[0][0], sorted(ranges), build.optimised))
+                    places[offset] = found[-1], NONE
+            elif place := places.get(tree.parents[offset]):
+                compiled, parent = place
+                values = entry.values
+                if ranges and dw.AT_ENTRY_PC in values:
+                    start = entry.address(dw.AT_ENTRY_PC, ranges[0][0])
+                    if start != ranges[0][0] and self._is_code(start, start):
+                        ranges.append((start, start))
+                places[offset] = compiled, len(compiled.inlined)
+                compiled.inlined.append(
+                    Inlined(
+                        catalogue.routine(*entry.reference(dw.AT_ABSTRACT_ORIGIN), build.language),
+                        ranges,
+                        parent,
+                        catalogue.file(unit, values.get(dw.AT_CALL_FILE, NONE)),
+                        values.get(dw.AT_CALL_LINE, 0) & 0x7FFFFFFF,
+                    )
+                )
+        return found

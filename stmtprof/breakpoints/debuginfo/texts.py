@@ -1,0 +1,90 @@
+"""What the text of the sources says about functions and lines. Each file is scanned once, on demand."""
+
+from collections import defaultdict
+
+from stmtprof.breakpoints.debuginfo import fortran
+from stmtprof.breakpoints.debuginfo.c_source import CSource
+from stmtprof.breakpoints.debuginfo.findings import Build, Routine
+from stmtprof.breakpoints.debuginfo.fortran import FortranStatement, Kind, Procedure
+from stmtprof.breakpoints.debuginfo.fortran_lines import form_of, logical_lines
+from stmtprof.breakpoints.debuginfo.sources import Sources
+
+
+class _FortranFile:
+    def __init__(self, source: fortran.FortranSource) -> None:
+        self.spellings = source.spellings
+        self.entries = {line for each in source.procedures if each.is_entry for line in _lines(each)}
+        self.by_line = {line: each for each in source.statements for line in _lines(each)}
+        self.actions: dict[Procedure | None, list[FortranStatement]] = defaultdict(list)
+        for each in source.statements:
+            if each.kind is Kind.ACTION and not each.is_conditional:
+                self.actions[each.procedure].append(each)
+
+
+def _lines(span: Procedure | FortranStatement) -> range:
+    return range(span.first, span.last + 1)
+
+
+class Texts:
+    def __init__(self, sources: Sources, builds: dict[int, Build]) -> None:
+        """`builds` says how each Fortran file was compiled, which decides its form."""
+        self._sources = sources
+        self._builds = builds
+        self._fortran: dict[int, _FortranFile] = {}
+        self._c: dict[int, CSource] = {}
+
+    def _fortran_file(self, file: int) -> _FortranFile:
+        if file not in self._fortran:
+            paths, build = self._sources.paths, self._builds.get(file)
+            form = form_of(paths[file], paths[build.file if build else file], build.producer if build else "")
+            source = fortran.scan(logical_lines(self._sources.text(file) or "", form))
+            self._fortran[file] = _FortranFile(source)
+        return self._fortran[file]
+
+    def fortran_statement(self, file: int, line: int) -> FortranStatement | None:
+        return self._fortran_file(file).by_line.get(line)
+
+    def _procedure(self, routine: Routine) -> Procedure | None:
+        """None for an ENTRY too, whose statements are those of its procedure."""
+        header = self.fortran_statement(routine.file, routine.line)
+        if header and header.kind is Kind.HEADER and not self._is_entry(routine):
+            return header.procedure
+        return None
+
+    def _is_entry(self, routine: Routine) -> bool:
+        return routine.line in self._fortran_file(routine.file).entries
+
+    def last_line(self, routine: Routine) -> int | None:
+        if routine.language != "fortran":
+            return None
+        if self._is_entry(routine):
+            return routine.line
+        procedure = self._procedure(routine)
+        return procedure.last if procedure else None
+
+    def name(self, routine: Routine) -> str:
+        """A function's name in the case that the source writes it in, which the compiler may have lost."""
+        if routine.language != "fortran":
+            return routine.name
+        spellings = self._fortran_file(routine.file).spellings
+        parts = routine.name.split("::")
+        if procedure := self._procedure(routine):
+            if procedure.is_program:
+                return procedure.name
+            # flang's symbols leave out the main program.
+            if procedure.host and procedure.host.is_program:
+                return f"{procedure.host.name}::{procedure.name}"
+        return "::".join(spellings.get(part, part) for part in parts)
+
+    def sure_statements(self, routine: Routine) -> list[tuple[int, int]]:
+        """The first and last lines of statements in a function that have code unless they are optimised."""
+        if routine.language == "fortran":
+            procedure = self._procedure(routine)
+            actions = self._fortran_file(routine.file).actions[procedure] if procedure else []
+            return [(each.first, each.last) for each in actions]
+        if routine.language not in ("c", "c++") or not (text := self._sources.text(routine.file)):
+            return []
+        if routine.file not in self._c:
+            self._c[routine.file] = CSource(text)
+        lines = self._c[routine.file].sure_statements(routine.name.rpartition("::")[2], routine.line)
+        return [(line, line) for line in lines]
