@@ -1,0 +1,72 @@
+"""Runs a command alone or under a profiler, and measures what that cost."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from stmtprof.profile.data import Run
+
+PROFILE = "stmtprof.db"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Of the whole command."""
+
+    stdout: bytes
+    wall_seconds: float
+    cpu_seconds: float
+    peak_megabytes: float  # of its largest process
+    run: Run | None  # stmtprof's own account, which tells its start-up from the program's run
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    prefix: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # for a tool that needs a build of its own
+    once: bool = False  # too slow to repeat
+
+    def time(self, command: list[str], directory: Path) -> Timing:
+        command = [*self.prefix, *command]
+        stdout, stderr = directory / "stdout", directory / "stderr"
+        # Python's string hashes would otherwise vary the interpreter's work from run to run.
+        environment = {**os.environ, "PYTHONHASHSEED": "0"}
+        with stdout.open("wb") as out, stderr.open("wb") as err:
+            started = time.perf_counter()
+            process = subprocess.Popen(
+                command, cwd=directory, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            wall_seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(command)} ended with status {process.returncode}:\n{stderr.read_text()}")
+        return Timing(
+            stdout=stdout.read_bytes(),
+            wall_seconds=wall_seconds,
+            cpu_seconds=usage.ru_utime + usage.ru_stime,
+            peak_megabytes=usage.ru_maxrss / 1024,
+            run=_saved_run(directory / PROFILE) if self.name == "stmtprof" else None,
+        )
+
+
+def all_tools(stmtprof_options: list[str]) -> dict[str, Tool]:
+    stmtprof = str(Path(sys.executable).with_name("stmtprof"))
+    tools = [
+        Tool("native"),
+        Tool("stmtprof", (stmtprof, "run", "-o", PROFILE, *stmtprof_options, "--")),
+        Tool("gcov", flags=("--coverage",)),
+        Tool("perf", ("perf", "record", "--quiet", "--output=perf.data", "--")),
+        Tool("callgrind", ("valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out"), once=True),
+    ]
+    return {tool.name: tool for tool in tools}
+
+
+def _saved_run(path: Path) -> Run:
+    from stmtprof.profile import store
+
+    return store.load(path).runs[0]
