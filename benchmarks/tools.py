@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from stmtprof.profile import store
 from stmtprof.profile.data import Run
 
 PROFILE = "stmtprof.db"
@@ -50,7 +51,7 @@ class Tool:
             wall_seconds=wall_seconds,
             cpu_seconds=usage.ru_utime + usage.ru_stime,
             peak_megabytes=usage.ru_maxrss / 1024,
-            run=_saved_run(directory / PROFILE) if self.name == "stmtprof" else None,
+            run=store.load(directory / PROFILE).runs[0] if self.name == "stmtprof" else None,
         )
 
 
@@ -64,9 +65,3 @@ def all_tools(stmtprof_options: list[str]) -> dict[str, Tool]:
         Tool("callgrind", ("valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out"), once=True),
     ]
     return {tool.name: tool for tool in tools}
-
-
-def _saved_run(path: Path) -> Run:
-    from stmtprof.profile import store
-
-    return store.load(path).runs[0]

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 import stmtprof
+from stmtprof.profile import store
 
 BACKENDS = ("gdb", "lldb")
 ENGINES = ("stop", "jump")
@@ -50,8 +51,6 @@ class Recording:
 
     @cached_property
     def data(self):
-        from stmtprof.profile import store
-
         return store.load(self.path)
 
     def report(self, view):
@@ -60,13 +59,14 @@ class Recording:
         assert result.returncode == 0, result.stderr.decode()
         return list(csv.DictReader(io.StringIO(result.stdout.decode(), newline="")))
 
-    def assert_behaved_like(self, native):
+    def assert_behaved_like(self, native, *, compare_stderr=True):
         stderr = self.process.stderr.decode(errors="replace")
         shell_status = native.returncode if native.returncode >= 0 else 128 - native.returncode
         assert self.process.returncode == shell_status, stderr
         assert self.process.stdout == native.stdout, stderr
-        # stmtprof's own notes and summary are on stderr too.
-        assert native.stderr in self.process.stderr
+        if compare_stderr:
+            # stmtprof's own notes and summary are on stderr too.
+            assert native.stderr in self.process.stderr
         assert self.profile.exit_status == native.returncode
 
 

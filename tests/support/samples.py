@@ -11,7 +11,7 @@ from support import CHECKOUT
 SAMPLES = CHECKOUT / "samples"
 SUFFIXES = (".c", ".cpp", ".f", ".f90")
 
-_SETTING = re.compile(r"^(?://|!|C) +(flags|exit|optimised): (.+)$", re.MULTILINE)
+_SETTING = re.compile(r"^(?://|!|C) +(flags|exit|optimised|stderr): (.+)$", re.MULTILINE)
 _ANSWERS = re.compile(r"(?://|!) ((?:count|calls|loop|fault)\b.*)$")
 
 
@@ -58,6 +58,10 @@ class Sample:
     @property
     def calls_hold_when_optimised(self):
         return _setting(self.main, "optimised") == "calls"
+
+    @property
+    def stderr_varies(self):
+        return _setting(self.main, "stderr") == "varies"
 
     @property
     def answers(self):

@@ -1,0 +1,19 @@
+! The compiler moves the body of a parallel loop into a procedure of its own.
+! flags: -fopenmp
+program openmp
+   implicit none
+   integer :: i, term, total
+
+   total = 0                                       ! count: 1
+   !$omp parallel do num_threads(3) private(term) reduction(+:total)
+   do i = 1, 60
+      term = i * i                                 ! count: 60
+      if (mod(i, 10) == 0) then                    ! count: 60
+         term = 0                                  ! count: 6
+      end if
+      total = total + term                         ! count: 60
+   end do
+   !$omp end parallel do
+   print '(i0)', total                             ! count: 1
+   if (total /= 73810 - 9100) error stop
+end program openmp

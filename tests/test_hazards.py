@@ -1,0 +1,96 @@
+"""Threads, children, libraries, signals and crashes: the program behaves as alone, and its counts hold."""
+
+from collections import Counter
+
+import pytest
+from support.checking import assert_call_sites, assert_calls, assert_counts, assert_stated, line_counts
+from support.running import record, run
+from support.samples import Sample, line_of, samples_in
+
+every_hazard = pytest.mark.parametrize("sample", samples_in("hazards"), ids=str)
+
+
+def record_like_native(sample, program, directory, **way):
+    native = run([program], cwd=directory)
+    assert native.returncode == sample.exit_status, "the sample fails its own check"
+    recording = record([program], directory, **way)
+    recording.assert_behaved_like(native, compare_stderr=not sample.stderr_varies)
+    return recording
+
+
+def assert_counts_with_or_without_children(recording, answers):
+    """A debugger may be unable to follow a fork. Then the parent's counts stand, and the profile says so."""
+    measured = line_counts(recording.profile)
+    if any(measured.get(place) != count for place, count in answers.counts.items()):
+        in_parent = {
+            place: count - answers.counts_in_children.get(place, 0) for place, count in answers.counts.items()
+        }
+        # A library that only children load has no rows at all.
+        absent = dict.fromkeys(answers.counts_in_children, 0)
+        assert_stated("counts in the parent", in_parent, absent | measured)
+        warnings = recording.data.runs[0].warnings
+        assert any("child" in warning.lower() for warning in warnings), warnings
+
+
+def place_of(data, statement):
+    row = data.statements[statement]
+    return data.files[row.file].path, row.line
+
+
+@every_hazard
+def test_hazard(sample, backend, engine, builder, tmp_path):
+    program = builder.build(sample, "-O0")
+
+    recording = record_like_native(sample, program, tmp_path, backend=backend, engine=engine)
+
+    answers = sample.answers
+    if engine == "stop" and answers.counts_in_children:
+        assert_counts_with_or_without_children(recording, answers)
+    else:
+        assert_counts(recording, answers)
+    assert_calls(recording, answers)
+    assert_call_sites(recording, answers)
+    if answers.fault:
+        statement = recording.data.runs[0].fault_statement
+        assert statement is not None
+        assert place_of(recording.data, statement) == answers.fault
+
+
+@every_hazard
+def test_optimised_hazard_runs_unchanged(sample, builder, tmp_path):
+    recording = record_like_native(sample, builder.build(sample, "-O2"), tmp_path, engine="jump")
+
+    assert any(line_counts(recording.profile).values())
+
+
+@pytest.mark.parametrize("sample", samples_in("scale"), ids=str)
+def test_counts_stay_exact_at_scale(sample, backend, builder, tmp_path):
+    program = builder.build(sample, "-O0")
+
+    recording = record_like_native(sample, program, tmp_path, backend=backend, engine="jump")
+
+    assert_counts(recording, sample.answers)
+    assert_calls(recording, sample.answers)
+
+
+def test_each_thread_has_its_own_counts(engine, builder, tmp_path):
+    sample = Sample.named("hazards/pthreads.c")
+    body = str(sample.main), line_of(sample.main, "result += i")
+
+    data = record([builder.build(sample, "-O0")], tmp_path, engine=engine).data
+
+    by_thread = Counter()
+    for tally in data.statement_tallies:
+        if tally.count and place_of(data, tally.statement) == body:
+            by_thread[data.threads[tally.thread].tid] += tally.count
+    assert list(by_thread.values()) == [sample.answers.counts[body] // 4] * 4
+
+
+@pytest.mark.parametrize(("name", "procedure"), [("openmp.c", "main"), ("openmp.f90", "openmp")])
+def test_an_openmp_body_belongs_to_its_source_procedure(name, procedure, builder, tmp_path):
+    sample = Sample.named(f"hazards/{name}")
+
+    statements = record([builder.build(sample, "-O0")], tmp_path).profile.statements
+
+    body = statements[statements["line"] == line_of(sample.main, "term = 0")]
+    assert body["function"].tolist() == [procedure]
