@@ -1,0 +1,79 @@
+"""The tables of a profile file: one per list of `ProfileData`, one column per field of its rows."""
+
+from dataclasses import dataclass, fields
+from types import NoneType, UnionType
+from typing import Any, get_args
+
+from stmtprof.profile.data import ProfileData
+
+APPLICATION_ID = int.from_bytes(b"stpr")
+VERSION = 1
+
+_REFERENCES = {
+    "binary": "binaries",
+    "file": "files",
+    "function": "functions",
+    "callee": "functions",
+    "statement": "statements",
+    "statements": "statements",
+    "target": "statements",
+    "fault_statement": "statements",
+    "loop": "loops",
+    "branch": "branches",
+    "run": "runs",
+    "thread": "threads",
+}
+_CHOICES = {
+    "state": {"measured", "optimised_away", "not_measured"},
+    "calls_counted": {"all", "some", "none"},
+    "clock": {"cpu", "wall"},
+}
+_SQL_TYPES = {int: "INTEGER", bool: "BOOLEAN", float: "REAL", str: "TEXT"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: type  # of the value, or of each item of a list
+    is_list: bool  # stored as a JSON array
+    nullable: bool
+    references: str | None  # the table whose ids it holds
+    choices: set[str] | None
+
+    @property
+    def declaration(self) -> str:
+        if self.is_list:
+            return f'"{self.name}" TEXT NOT NULL'
+        required = "" if self.nullable else " NOT NULL"
+        reference = f" REFERENCES {self.references}" if self.references else ""
+        return f'"{self.name}" {_SQL_TYPES[self.kind]}{required}{reference}'
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    row_type: type
+    columns: tuple[Column, ...]  # without `id`, which is the row's index
+
+    @property
+    def declaration(self) -> str:
+        columns = ", ".join(column.declaration for column in self.columns)
+        return f"CREATE TABLE {self.name} (id INTEGER PRIMARY KEY, {columns})"
+
+
+def _column(name: str, annotation: Any) -> Column:
+    nullable = isinstance(annotation, UnionType)
+    if nullable:
+        (annotation,) = set(get_args(annotation)) - {NoneType}
+    (kind,) = get_args(annotation) or (annotation,)
+    references = _REFERENCES.get(name) if kind is int else None
+    return Column(name, kind, kind is not annotation, nullable, references, _CHOICES.get(name))
+
+
+def _table(name: str, annotation: Any) -> Table:
+    (row_type,) = get_args(annotation)
+    return Table(name, row_type, tuple(_column(field.name, field.type) for field in fields(row_type)))
+
+
+# A table refers only to tables before it.
+TABLES = tuple(_table(field.name, field.type) for field in fields(ProfileData))
