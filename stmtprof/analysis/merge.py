@@ -1,0 +1,193 @@
+"""Adding profiles up.
+
+Every run is kept, and so is every thread of a run with a rank. The threads of runs without one are folded
+together, so memory follows the size of the code and not the number of profiles.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from operator import add, and_, attrgetter
+from typing import Any
+
+from stmtprof.analysis.runs import is_timed
+from stmtprof.errors import Error
+from stmtprof.profile.data import FunctionTally, ProfileData, StatementTally, Thread
+from stmtprof.profile.schema import TABLES, Table
+
+_Ids = dict[str, list[int]]  # by table: the id in the result of each row of one input
+
+# The fields that make a row of code the same in two profiles, which filters may have numbered differently.
+_IDENTITIES = {
+    "binaries": attrgetter("digest"),
+    "files": attrgetter("path"),
+    "functions": attrgetter("binary", "name", "file", "line"),
+    "statements": attrgetter("function", "file", "line"),
+    "loops": attrgetter("statement"),
+    "branches": attrgetter("statement", "point", "way"),
+}
+# The other fields of a tally say what was measured.
+_COMBINERS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("count", "calls", "entries", "trips", "samples"), add),
+    **dict.fromkeys(("seconds", "self_seconds", "total_seconds"), add),
+    "exact": and_,
+    "shortest_seconds": min,
+    "longest_seconds": max,
+}
+
+
+def merge(profiles: Iterable[tuple[str, ProfileData]]) -> ProfileData:
+    """The sum of the named profiles, whose rows it takes over and changes."""
+    merger = _Merger()
+    for name, data in profiles:
+        merger.add(name, data)
+    return merger.finish()
+
+
+class _Merger:
+    def __init__(self) -> None:
+        self._result = ProfileData()
+        self._known: dict[str, dict[Hashable, Any]] = {table.name: {} for table in TABLES}
+        self._builds: dict[Hashable, tuple[str, str]] = {}  # a sign of a binary: its digest, and the profile
+        self._clocks: dict[str, str] = {}
+        # By id, in how many of the profiles a binary was, a statement was counted, and a function's calls.
+        self._seen: Counter[int] = Counter()
+        self._counted_statements: Counter[int] = Counter()
+        self._counted_functions: Counter[int] = Counter()
+
+    def add(self, name: str, data: ProfileData) -> None:
+        self._check_builds(name, data)
+        self._check_clocks(name, data)
+        ids: _Ids = {}
+        for table in TABLES:
+            rows = getattr(data, table.name)
+            _renumber(table, rows, ids)
+            if table.name in _IDENTITIES:
+                ids[table.name] = self._add_code(table.name, rows)
+            elif table.name == "runs":
+                ids["runs"] = [_append(self._result.runs, run) for run in rows]
+            elif table.name == "threads":
+                ids["threads"] = list(map(self._add_thread, rows))
+            else:
+                self._add_tallies(table, rows)
+        self._keep_best_descriptions(data, ids)
+
+    def finish(self) -> ProfileData:
+        """Mark as a lower bound whatever only some of the runs of its binary counted."""
+        result = self._result
+        in_all = [self._seen[function.binary] for function in result.functions]
+        statements = {
+            index
+            for index, times in self._counted_statements.items()
+            if times < in_all[result.statements[index].function]
+        }
+        functions = {index for index, times in self._counted_functions.items() if times < in_all[index]}
+        if result.threads:
+            tallied = {tally.statement for tally in result.statement_tallies}
+            result.statement_tallies += [StatementTally(0, index) for index in sorted(statements - tallied)]
+            tallied = {tally.function for tally in result.function_tallies}
+            result.function_tallies += [FunctionTally(0, index) for index in sorted(functions - tallied)]
+        for tally in result.statement_tallies:
+            tally.exact &= tally.statement not in statements
+        for call in result.call_tallies:
+            call.exact &= call.statement not in statements
+        for loop in result.loop_tallies:
+            loop.exact &= result.loops[loop.loop].statement not in statements
+        for function in result.function_tallies:
+            function.exact &= function.function not in functions
+        return result
+
+    def _check_builds(self, name: str, data: ProfileData) -> None:
+        """Two binaries are builds of one if they have one path, or one base name and a source in common."""
+        signs: dict[Hashable, int] = {binary.path: index for index, binary in enumerate(data.binaries)}
+        for index, file in {(function.binary, function.file) for function in data.functions}:
+            signs[os.path.basename(data.binaries[index].path), data.files[file].path] = index
+        digests = {binary.digest for binary in data.binaries}
+        for sign, index in signs.items():
+            digest, first = self._builds.setdefault(sign, (data.binaries[index].digest, name))
+            if digest not in digests:
+                raise Error(
+                    f"{first} and {name} are of different builds of {data.binaries[index].path}, "
+                    "so their counts do not add up.\nRecord them with one build, or merge each build's apart."
+                )
+
+    def _check_clocks(self, name: str, data: ProfileData) -> None:
+        for run in filter(is_timed, data.runs):
+            self._clocks.setdefault(run.clock, name)
+        if len(self._clocks) > 1:
+            raise Error(
+                f"{self._clocks['cpu']} holds CPU time and {self._clocks['wall']} wall time, "
+                "which do not add up.\nRecord them with the same --clock."
+            )
+
+    def _add_code(self, table: str, rows: list[Any]) -> list[int]:
+        known, kept = self._known[table], getattr(self._result, table)
+        repeats: dict[Hashable, int] = {}  # overloads on one line differ only in their order
+        ids = []
+        for row, identity in zip(rows, map(_IDENTITIES[table], rows), strict=True):
+            repeats[identity] = repeat = repeats.get(identity, -1) + 1
+            if (identity, repeat) not in known:
+                known[identity, repeat] = _append(kept, row)
+            ids.append(known[identity, repeat])
+        return ids
+
+    def _add_thread(self, thread: Thread) -> int:
+        run = self._result.runs[thread.run]
+        if run.rank is not None:
+            return _append(self._result.threads, thread)
+        # Untimed counts stay apart, or they would thin out the time per hit.
+        folded, timed = self._known["threads"], is_timed(run)
+        if timed not in folded:
+            folded[timed] = _append(self._result.threads, Thread(thread.run, pid=0, tid=0))
+        return int(folded[timed])
+
+    def _add_tallies(self, table: Table, rows: list[Any]) -> None:
+        known, kept = self._known[table.name], getattr(self._result, table.name)
+        combiners = [
+            (column.name, _COMBINERS[column.name]) for column in table.columns if column.name in _COMBINERS
+        ]
+        subject = attrgetter(*(column.name for column in table.columns if column.name not in _COMBINERS))
+        for row in rows:
+            key = (row.thread, *row.statements) if table.name == "stack_tallies" else subject(row)
+            earlier = known.setdefault(key, row)
+            if earlier is row:
+                kept.append(row)
+                continue
+            for field, combine in combiners:
+                old, new = getattr(earlier, field), getattr(row, field)
+                if new is not None:
+                    setattr(earlier, field, new if old is None else combine(old, new))
+
+    def _keep_best_descriptions(self, data: ProfileData, ids: _Ids) -> None:
+        """One run may have found a source, or measured code, that another did not."""
+        result = self._result
+        self._seen.update(ids["binaries"])
+        for index, file in zip(ids["files"], data.files, strict=True):
+            if result.files[index].text is None:
+                result.files[index] = file
+        for index, function in zip(ids["functions"], data.functions, strict=True):
+            if function.problem is None and result.functions[index].problem is not None:
+                result.functions[index] = function
+            if function.calls_counted != "none":
+                result.functions[index].calls_counted = function.calls_counted
+                self._counted_functions[index] += 1
+        for index, statement in zip(ids["statements"], data.statements, strict=True):
+            if statement.state == "measured":
+                result.statements[index].state = "measured"
+                self._counted_statements[index] += 1
+
+
+def _append(rows: list[Any], row: Any) -> int:
+    rows.append(row)
+    return len(rows) - 1
+
+
+def _renumber(table: Table, rows: list[Any], ids: _Ids) -> None:
+    for column in table.columns:
+        if column.references is None:
+            continue
+        new_ids, name = ids[column.references], column.name
+        for row in rows:
+            old = getattr(row, name)
+            if old is not None:
+                setattr(row, name, [new_ids[item] for item in old] if column.is_list else new_ids[old])

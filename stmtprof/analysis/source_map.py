@@ -1,0 +1,33 @@
+"""Following sources that have moved since the profile was recorded."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from stmtprof.errors import Error
+from stmtprof.profile.data import ProfileData, SourceFile
+
+
+def with_moved_sources(data: ProfileData, source_map: Sequence[tuple[str, str]]) -> ProfileData:
+    """Rename files by the first (old, new) pair that fits, and read those whose text the profile lacks."""
+    return replace(data, files=[_moved(file, source_map) for file in data.files])
+
+
+def _moved(file: SourceFile, source_map: Sequence[tuple[str, str]]) -> SourceFile:
+    recorded = PurePosixPath(os.path.normpath(file.path))
+    for old, new in source_map:
+        if recorded.is_relative_to(root := os.path.abspath(old)):
+            path = os.path.abspath(Path(new, recorded.relative_to(root)))
+            # The recorded text is the one that the line numbers belong to, so it stays.
+            return SourceFile(path, _read(path) if file.text is None else file.text)
+    return file
+
+
+def _read(path: str) -> str | None:
+    if not os.path.isfile(path):
+        return None
+    try:
+        return Path(path).read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror}.\nCheck its permissions, or the map.") from error

@@ -1,0 +1,1 @@
+"""One module per view. docs/tables.md describes their columns."""

@@ -1,0 +1,29 @@
+"""A row per source file of each binary."""
+
+import pandas as pd
+
+from stmtprof.analysis.facts import Facts
+from stmtprof.analysis.frames import add_up, counts, flags, margin, percent, seconds
+
+
+def build(facts: Facts) -> pd.DataFrame:
+    statements, timing = facts.statements, facts.timing
+    rows = facts.statement_sums[["count", "exact", "self_seconds", "samples"]].join(statements["measured"])
+    rows["ran"] = rows["measured"] & (rows["count"] > 0)
+    # Grouped by number, since pandas would turn keys of text into its string type.
+    first_ids: dict[tuple[str, str], int] = {}
+    places = zip(statements["binary"].tolist(), statements["file"].tolist(), strict=True)
+    rows["first"] = pd.Series([first_ids.setdefault(place, at) for at, place in enumerate(places)], dtype=int)
+    rows["exact"] &= statements["state"] != "not_measured"
+    sums = add_up(rows[statements["selected"]], ["first"])
+    measured = sums["measured"] > 0
+    self_seconds = seconds(sums["self_seconds"], timing, measured)
+    return statements.loc[sums.index, ["binary", "file"]].assign(
+        statements=sums["measured"],
+        statements_ran=sums["ran"],
+        count=counts(sums["count"], measured),
+        count_is_exact=flags(sums["exact"], measured),
+        self_seconds=self_seconds,
+        self_percent=percent(self_seconds, timing),
+        self_percent_margin=margin(sums["samples"], self_seconds, timing),
+    )
