@@ -1,0 +1,196 @@
+"""Which columns people see of each view, and how their cells read."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from stmtprof.analysis.runs import Timing
+from stmtprof.reports.layout import Column
+from stmtprof.reports.numbers import duration
+
+_UNCOUNTED = {"optimised_away": "no code", "not_measured": "unknown"}
+
+
+def columns_for(view: str, table: pd.DataFrame, timing: Timing) -> list[Column]:
+    return _VIEWS[view](_Cells(table, timing))
+
+
+class _Cells:
+    def __init__(self, table: pd.DataFrame, timing: Timing) -> None:
+        self.table = table
+        self.timing = timing
+
+    def values(self, name: str) -> list[Any]:
+        """None for what was not measured. Times from a handful of samples would only mislead."""
+        if name not in self.table or (
+            self.timing.too_short_to_sample and ("seconds" in name or "self" in name)
+        ):
+            return [None] * len(self.table)
+        return [None if pd.isna(value) else value for value in self.table[name].tolist()]
+
+    def number(self, header: str, name: str, spell: Callable[[Any], str], optional: bool = False) -> Column:
+        cells = ["" if value is None else spell(value) for value in self.values(name)]
+        return Column(header, cells, optional=optional)
+
+    def count(self, header: str, name: str) -> Column:
+        rows = zip(self.values(name), self.values("count_is_exact"), self.values("status"), strict=True)
+        cells = [
+            _UNCOUNTED.get(status, "") if count is None else f"{'' if exact else '≥'}{count:,}"
+            for count, exact, status in rows
+        ]
+        return Column(header, cells)
+
+    def self_share(self) -> Column:
+        margins = [
+            "" if margin is None else f" ±{margin:.1f}" for margin in self.values("self_percent_margin")
+        ]
+        widest = max(map(len, margins), default=0)
+        rows = zip(self.values("self_percent"), margins, strict=True)
+        # Padded inside, where tabulate leaves it, so that the shares line up whatever their margins.
+        return Column("self", ["" if share is None else f"{share:.1f}%{m:>{widest}}" for share, m in rows])
+
+    def total_share(self, optional: bool = True) -> Column:
+        whole = self.timing.seconds
+        return self.number("total", "total_seconds", lambda s: f"{s / whole:.1%}" if whole else "", optional)
+
+    def time(self, header: str, name: str) -> Column:
+        return self.number(header, name, duration, optional=True)
+
+    def time_unless_noise(self, header: str, name: str) -> Column:
+        """A statement without samples has not been shown to take no time, so it gets no figure."""
+        rows = zip(self.values(name), self.values("time_is_noise"), strict=True)
+        cells = ["noise" if noise else duration(time) if time else "" for time, noise in rows]
+        return Column(header, cells, optional=True)
+
+    def name(self, name: str) -> Column:
+        return Column(name, self.values(name), is_text=True, keep_end=True, weight=1.2)
+
+    def where(self) -> Column:
+        paths = self.values("file")
+        short = _short_paths(set(paths))
+        cells = [f"{short[path]}:{line}" for path, line in zip(paths, self.values("line"), strict=True)]
+        return Column("where", cells, is_text=True, keep_end=True, weight=1.5)
+
+    def path(self, name: str) -> Column:
+        short = _short_paths(set(self.values(name)))
+        return Column(name, [short[path] for path in self.values(name)], is_text=True, keep_end=True)
+
+    def binary(self) -> list[Column]:
+        """Only where one place is in several binaries, whose rows would look the same."""
+        rows = set(zip(self.values("file"), self.values("line"), self.values("binary"), strict=True))
+        return [self.path("binary")] if len({row[:2] for row in rows}) < len(rows) else []
+
+    def source(self) -> Column:
+        cells = [" ".join(text.split()) if text else "" for text in self.values("source")]
+        return Column("source", cells, is_text=True, weight=2)
+
+
+def _short_paths(paths: set[str]) -> dict[str, str]:
+    """Base names, with the directories that tell equal ones apart."""
+    by_name = defaultdict(list)
+    for path in paths:
+        by_name[os.path.basename(path)].append(path)
+    short: dict[str, str] = {}
+    for name, namesakes in by_name.items():
+        shared = os.path.commonpath([os.path.dirname(f"/{path}") for path in namesakes]).rstrip("/")
+        short |= {path: path.removeprefix(f"{shared}/") if namesakes[1:] else name for path in namesakes}
+    return short
+
+
+def _statement(cells: _Cells) -> list[Column]:
+    if "mean_count" not in cells.table:
+        numbers = [cells.total_share(), cells.count("count", "count")]
+        numbers.append(cells.time_unless_noise("per hit", "seconds_per_hit"))
+    elif cells.timing.can_rank:
+        numbers = [cells.count("count", "count")]
+        numbers += [
+            cells.number(word, f"{word}_self_seconds", duration) for word in ("least", "mean", "most")
+        ]
+    else:
+        numbers = [cells.count("count", "count")]
+        numbers += [
+            cells.number(word, f"{word}_count", "{:,.0f}".format) for word in ("least", "mean", "most")
+        ]
+    function = replace(cells.name("function"), optional="mean_count" in cells.table)
+    return [cells.self_share(), *numbers, *cells.binary(), cells.where(), function, cells.source()]
+
+
+def _function(cells: _Cells) -> list[Column]:
+    numbers = [cells.self_share(), cells.time("self time", "self_seconds"), cells.total_share()]
+    function = replace(cells.name("function"), weight=3)
+    return [*numbers, cells.count("calls", "calls"), *cells.binary(), cells.where(), function]
+
+
+def _file(cells: _Cells) -> list[Column]:
+    return [
+        cells.self_share(),
+        cells.time("self time", "self_seconds"),
+        cells.count("count", "count"),
+        cells.number("ran", "statements_ran", "{:,}".format),
+        cells.number("of", "statements", "{:,}".format),
+        *cells.binary(),
+        cells.path("file"),
+    ]
+
+
+def _call(cells: _Cells) -> list[Column]:
+    return [
+        cells.total_share(optional=False),
+        cells.time_unless_noise("total time", "total_seconds"),
+        cells.count("calls", "calls"),
+        *cells.binary(),
+        cells.where(),
+        cells.name("caller"),
+        cells.name("callee"),
+    ]
+
+
+def _loop(cells: _Cells) -> list[Column]:
+    return [
+        cells.self_share(),
+        cells.total_share(),
+        cells.count("entries", "entries"),
+        cells.count("trips", "trips"),
+        cells.number("mean", "mean_trips", "{:,.1f}".format),
+        *cells.binary(),
+        cells.where(),
+        replace(cells.name("function"), optional=True),
+        cells.source(),
+    ]
+
+
+def _branch(cells: _Cells) -> list[Column]:
+    return [
+        cells.count("count", "count"),
+        cells.number("taken", "taken_percent", "{:.1f}%".format),
+        *cells.binary(),
+        cells.where(),
+        cells.number("point", "point", str),
+        cells.number("way", "way", str),
+        cells.number("to line", "target_line", str),
+        cells.source(),
+    ]
+
+
+def _thread(cells: _Cells) -> list[Column]:
+    return [
+        *(cells.number(name, name, str) for name in ("rank", "pid", "thread")),
+        cells.self_share(),
+        cells.time("self time", "self_seconds"),
+        cells.count("count", "count"),
+    ]
+
+
+_VIEWS = {
+    "statement": _statement,
+    "function": _function,
+    "file": _file,
+    "call": _call,
+    "loop": _loop,
+    "branch": _branch,
+    "thread": _thread,
+}

@@ -1,0 +1,1 @@
+"""One module per format. Its `render` takes a `Report` and yields pieces of text."""

@@ -1,0 +1,139 @@
+"""What a reader must know to trust a table: how the run ended, how it was measured, and what was not."""
+
+import os
+import signal
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from stmtprof.analysis.runs import exit_status, warnings
+from stmtprof.analysis.tables import Tables
+from stmtprof.profile.data import ProfileData, Run
+from stmtprof.reports.numbers import duration, magnitude, several
+
+_SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
+_NAMES_PER_NOTE = 3
+
+
+def headline(tables: Tables) -> str:
+    facts = tables.facts
+    runs = facts.data.runs
+    measured = facts.statement_sums[facts.statements["measured"]]
+    executed = several(sum(measured["count"].tolist()), "statement")
+    parts = [
+        *_merged_runs(runs),
+        _ending(exit_status(runs)),
+        _time_taken(runs),
+        executed if measured["exact"].all() else f"at least {executed}",
+        f"{(measured['count'] > 0).sum():,} of {len(measured):,} ran",
+    ]
+    programs = dict.fromkeys(os.path.basename(run.command[0]) for run in runs if run.command)
+    return f"{_some_of(list(programs)) or 'program'}: {', '.join(parts)}"
+
+
+def notes(tables: Tables, most_of_a_kind: int | None = None) -> list[str]:
+    """Paragraphs, the gravest first."""
+    data = tables.facts.data
+    kinds = [list(dict.fromkeys(_faults(data))), [f"Warning: {text}" for text in warnings(data.runs)]]
+    kinds += [list(_unmeasured(data)), list(_timing(tables)), list(_cautions(tables))]
+    paragraphs = []
+    for kind in kinds:
+        paragraphs += kind[:most_of_a_kind]
+    if left_out := sum(map(len, kinds)) - len(paragraphs):
+        paragraphs.append(f"stmtprof report shows {several(left_out, 'more note')}.")
+    return paragraphs
+
+
+def _merged_runs(runs: Sequence[Run]) -> Iterator[str]:
+    if len(runs) > 1:
+        ranks = {run.rank for run in runs} - {None}
+        failed = sum(1 for run in runs if run.exit_status)
+        yield several(len(runs), "rank" if len(ranks) == len(runs) else "run") + (
+            f" ({failed:,} failed)" if failed else ""
+        )
+    elif runs[0].rank is not None:
+        yield f"rank {runs[0].rank}"
+
+
+def _ending(status: int | None) -> str:
+    if status is None:
+        return "still running"
+    return f"exit {status}" if status >= 0 else f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
+
+
+def _time_taken(runs: Sequence[Run]) -> str:
+    if any(run.clock == "wall" or run.cpu_seconds is None for run in runs):
+        return f"{_seconds(sum(run.wall_seconds for run in runs))} wall"
+    return f"{_seconds(sum(run.cpu_seconds or 0.0 for run in runs))} CPU"
+
+
+def _seconds(seconds: float) -> str:
+    return duration(seconds) if seconds else "0 s"
+
+
+def _faults(data: ProfileData) -> Iterator[str]:
+    for run in data.runs:
+        if run.fault_statement is not None:
+            statement = data.statements[run.fault_statement]
+            file = data.files[statement.file]
+            source = "".join((file.text or "").split("\n")[statement.line - 1 : statement.line]).strip()
+            who = "The fault" if run.rank is None else f"The fault of rank {run.rank}"
+            place = (
+                f"{os.path.basename(file.path)}:{statement.line} in {data.functions[statement.function].name}"
+            )
+            yield f"{who} was at {place}{f': {source}' if source else '.'}"
+
+
+def _unmeasured(data: ProfileData) -> Iterator[str]:
+    names_by_problem = defaultdict(list)
+    for function in data.functions:
+        if function.problem is not None:
+            names_by_problem[function.problem].append(function.name)
+    for problem, names in sorted(names_by_problem.items(), key=lambda item: -len(item[1])):
+        yield f"Not measured: {_some_of(names)} ({problem.rstrip('.')})."
+
+
+def _timing(tables: Tables) -> Iterator[str]:
+    timing, runs = tables.facts.timing, tables.facts.data.runs
+    if timing.too_short_to_sample:
+        yield (
+            f"The run was too short to sample ({several(timing.samples or 0, 'sample')}), "
+            "so rows are ranked by count. For times, run it longer or use --timing stamp."
+        )
+        return
+    if timing.seconds is None:
+        yield "Time was not measured, so rows are ranked by count."
+        return
+    methods = []
+    if timing.samples is not None:
+        samplers = _some_of(sorted({run.sampler for run in runs if run.sampler}))
+        rates = [run.sample_rate for run in runs if run.sample_rate]
+        rate = f" at {sum(rates) / len(rates):,.0f} Hz" if rates else ""
+        methods.append(f"{several(timing.samples, 'sample')}{f' by {samplers}' if samplers else ''}{rate}")
+    if any(run.timing == "stamp" for run in runs):
+        noise = timing.stamp_noise_seconds
+        methods.append(
+            f"{_seconds(timing.seconds)} stamped" + (f", noise {duration(noise)} a hit" if noise else "")
+        )
+    if timing.seconds > 0:
+        methods.append(f"{timing.unattributed_seconds / timing.seconds:.1%} of the time in no statement")
+    if methods:
+        yield f"{'; '.join(methods)}."
+
+
+def _cautions(tables: Tables) -> Iterator[str]:
+    data = tables.facts.data
+    if not tables.facts.statement_sums["exact"].all():
+        yield "A count with ≥ is a lower bound."
+    if any(function.optimised for function in data.functions):
+        yield "Optimised code: counts are of the compiled statements; -O0 follows the source."
+    if emulators := sorted({run.emulator for run in data.runs if run.emulator}):
+        yield f"It ran under {_some_of(emulators)}: times are the emulator's."
+
+
+def _some_of(names: list[str]) -> str:
+    shown = ", ".join(names[:_NAMES_PER_NOTE])
+    return (
+        shown
+        if len(names) <= _NAMES_PER_NOTE
+        else f"{shown} and {magnitude(len(names) - _NAMES_PER_NOTE)} more"
+    )

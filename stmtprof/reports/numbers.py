@@ -1,0 +1,28 @@
+"""Numbers as people read them."""
+
+_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+
+
+def duration(seconds: float) -> str:
+    """Three significant digits, in the unit that suits."""
+    if seconds == 0:
+        return "0"
+    if abs(seconds) >= 999.5:
+        return f"{seconds:,.0f} s"
+    rounded = float(f"{seconds:.3g}")  # first, so that 999.9 µs becomes 1.00 ms
+    scale, unit = next((pair for pair in _UNITS if abs(rounded) >= pair[0]), _UNITS[-1])
+    value = round(rounded / scale, 2)
+    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2
+    return f"{value:.{decimals}f} {unit}"
+
+
+def magnitude(number: int) -> str:
+    """In full up to a million, then as 3.1e9."""
+    if number < 1_000_000:
+        return f"{number:,}"
+    mantissa, exponent = f"{number:.1e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def several(number: int, noun: str) -> str:
+    return f"{magnitude(number)} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,87 @@
+"""Text that is safe to show: sources, names and paths come from other people."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TextIO
+
+from stmtprof.errors import Error
+
+_ASCII_SPELLINGS = {"µ": "u", "±": "+-", "≥": ">="}
+_ESCAPED_BYTES = range(0xDC80, 0xDD00)  # how Python holds the bytes of a name that is not UTF-8
+_ELLIPSIS = "..."
+
+
+@dataclass(frozen=True)
+class Screen:
+    width: int = 80
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, stream: TextIO) -> "Screen":
+        return cls(_width(stream), stream.encoding)
+
+    def printable(self, text: str) -> str:
+        """`text` on one line, with control characters and what the screen cannot encode spelled out."""
+        if text.isascii() and text.isprintable():
+            return text
+        return "".join(map(self._spelling, text))
+
+    def _spelling(self, character: str) -> str:
+        if character == "\t":
+            return " "
+        if ord(character) in _ESCAPED_BYTES:
+            return f"\\x{ord(character) & 0xFF:02x}"
+        if character.isprintable() and character.encode(self.encoding, "ignore"):
+            return character
+        return _ASCII_SPELLINGS.get(character) or character.encode("unicode_escape").decode()
+
+
+def display_width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+
+
+def clip(text: str, width: int, keep_end: bool = False) -> str:
+    """`text` in at most `width` cells, with an ellipsis where it was cut."""
+    if display_width(text) <= width:
+        return text
+    room = max(width - len(_ELLIPSIS), 0)
+    kept = text[max(len(text) - room, 0) :] if keep_end else text[:room]
+    while display_width(kept) > room:
+        kept = kept[1:] if keep_end else kept[:-1]
+    return (_ELLIPSIS + kept if keep_end else kept + _ELLIPSIS)[:width]
+
+
+def stdout_screen() -> Screen:
+    if sys.stdout is None:
+        raise Error("Standard output is closed.\nRedirect it to a file.")
+    return Screen.of(sys.stdout)
+
+
+def print_bytes(pieces: Iterable[bytes]) -> None:
+    # A stream of our own: after a broken pipe, sys.stdout would complain at exit of what it still holds.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+        stream.writelines(pieces)
+
+
+def tell(message: str) -> None:
+    """Show a message on stderr. If nobody reads that, the exit status must still come out right."""
+    if sys.stderr is None:
+        return
+    lines = map(Screen.of(sys.stderr).printable, message.split("\n"))
+    # One write, so that the summaries of MPI ranks do not interleave.
+    with suppress(OSError), open(sys.stderr.fileno(), "wb", closefd=False) as stream:
+        stream.write(("\n".join(lines) + "\n").encode(sys.stderr.encoding))
+
+
+def _width(stream: TextIO) -> int:
+    if (columns := os.environ.get("COLUMNS", "")).isdecimal() and int(columns):
+        return int(columns)
+    # Through a pipe to head or less, output still ends on the terminal that stderr is.
+    for descriptor in (stream.fileno(), 2):
+        with suppress(OSError):
+            return os.get_terminal_size(descriptor).columns or Screen.width
+    return Screen.width
