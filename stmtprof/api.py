@@ -1,0 +1,159 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from stmtprof import pipeline
+from stmtprof.analysis import runs
+from stmtprof.errors import Error
+from stmtprof.profile import store
+from stmtprof.profile.data import ProfileData
+from stmtprof.selection import Selection
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from stmtprof.analysis.tables import Tables
+
+_Path = str | os.PathLike[str]
+_Globs = _Path | Iterable[_Path] | None
+_SourceMap = Mapping[_Path, _Path] | Iterable[tuple[_Path, _Path]] | None
+
+
+class Profile:
+    """Counts and times, from `run` or `load`. The tables put the costliest row first."""
+
+    def __init__(self, data: ProfileData) -> None:
+        self._data = data
+
+    @cached_property
+    def statements(self) -> "pd.DataFrame":
+        """A row per binary, file, line and function."""
+        return self._tables.ordered("statement")
+
+    @cached_property
+    def functions(self) -> "pd.DataFrame":
+        """A row per function."""
+        return self._tables.ordered("function")
+
+    @cached_property
+    def calls(self) -> "pd.DataFrame":
+        """A row per call site and callee."""
+        return self._tables.ordered("call")
+
+    @property
+    def exit_status(self) -> int | None:
+        """-N for signal N; None if the program was still running. Of merged runs, the first failure."""
+        return runs.exit_status(self._data.runs)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the measurement."""
+        return runs.warnings(self._data.runs)
+
+    def __repr__(self) -> str:
+        command = " ".join(self._data.runs[0].command)
+        return f"<stmtprof.Profile of {command!r}, exit status {self.exit_status}>"
+
+    @cached_property
+    def _tables(self) -> "Tables":
+        from stmtprof.analysis.tables import Tables
+
+        return Tables(self._data)
+
+
+def load(path: _Path) -> Profile:
+    """Read a saved profile."""
+    return Profile(store.load(_text("path", path)))
+
+
+def run(
+    command: _Path | Sequence[_Path],
+    *,
+    functions: _Globs = None,
+    files: _Globs = None,
+    exclude_functions: _Globs = None,
+    exclude_files: _Globs = None,
+    libraries: _Globs = None,
+    backend: str | None = None,
+    engine: str | None = None,
+    timing: str | None = None,
+    clock: str = "cpu",
+    max_hits: int | None = None,
+    start_at: str | None = None,
+    end_at: str | None = None,
+    trace: _Path | None = None,
+    follow_exec: bool = False,
+    source_map: _SourceMap = None,
+    output: _Path | None = None,
+    csv: _Path | None = None,
+) -> Profile:
+    """Run a program under the profiler. The keywords are the options of `stmtprof run`.
+
+    One string stands for a list of one: a command is never split into words. The profile is saved only if
+    `output` is given, and nothing is printed. A program that fails is not an error: see `exit_status`.
+    """
+    from stmtprof.recorder.options import Options
+
+    words = _texts("command", command)
+    if not words:
+        raise Error("The command is empty.\nGive the program and its arguments: ['./solver', 'input.nml'].")
+    for name, value in {"backend": backend, "engine": engine, "timing": timing, "clock": clock}.items():
+        if value not in pipeline.CHOICES[name] and (value is not None or name == "clock"):
+            raise Error(f"There is no {name} {value!r}.\nChoose from {', '.join(pipeline.CHOICES[name])}.")
+    if max_hits is not None and (type(max_hits) is not int or max_hits < 1):
+        raise Error(f"max_hits cannot be {max_hits!r}.\nGive a whole number above 0, or None.")
+    options = Options(
+        backend=backend,
+        engine=engine,
+        timing=timing,
+        clock=clock,
+        max_hits=max_hits,
+        selection=Selection(
+            _texts("functions", functions),
+            _texts("files", files),
+            _texts("exclude_functions", exclude_functions),
+            _texts("exclude_files", exclude_files),
+        ),
+        libraries=_texts("libraries", libraries),
+        start_at=_optional_text("start_at", start_at),
+        end_at=_optional_text("end_at", end_at),
+        trace=_optional_text("trace", trace),
+        follow_exec=bool(follow_exec),
+        source_map=_pairs(source_map),
+    )
+    data, outputs = pipeline.run_and_save(
+        words, options, _optional_text("output", output), _optional_text("csv", csv)
+    )
+    profile = Profile(data)
+    if csv is not None:
+        pipeline.export_csv(profile._tables, outputs)
+    return profile
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str | bytes | os.PathLike) or "\0" in os.fsdecode(value):
+        raise Error(f"{name} cannot hold {value!r}.\nGive a string or a path, without NUL characters.")
+    return os.fsdecode(value)
+
+
+def _optional_text(name: str, value: object) -> str | None:
+    return None if value is None else _text(name, value)
+
+
+def _texts(name: str, values: object) -> tuple[str, ...]:
+    if values is None:
+        return ()
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        return (_text(name, values),)
+    return tuple(_text(name, value) for value in values)
+
+
+def _pairs(source_map: object) -> tuple[tuple[str, str], ...]:
+    entries = source_map.items() if isinstance(source_map, Mapping) else source_map or ()
+    pairs = [_texts("source_map", entry) for entry in entries] if isinstance(entries, Iterable) else [()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise Error(f"source_map cannot be {source_map!r}.\nGive a dict of directories: {{'/old': '/new'}}.")
+    return tuple((pair[0], pair[1]) for pair in pairs)

@@ -1,0 +1,93 @@
+"""The entry point: picks the command, and turns failures into messages and exit statuses."""
+
+import signal
+import sys
+import traceback
+from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import NoReturn
+
+from stmtprof.cli import attach, doctor, merge, report, run
+from stmtprof.cli.command import Command, UsageError
+from stmtprof.errors import Error, ProgramNotExecutableError, ProgramNotFoundError
+from stmtprof.reports.terminal import tell
+
+_COMMANDS = (run.COMMAND, attach.COMMAND, report.COMMAND, merge.COMMAND, doctor.COMMAND)
+_EXAMPLES = """\
+  stmtprof run -- ./solver input.nml   profile a program that was built with -g
+  stmtprof report --by function        look at the saved profile again
+  stmtprof run --help                  the options of a command"""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\nSee {self.prog} --help.")
+
+
+class _ShowVersion(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # too slow to import on the way to every run
+
+        print(f"stmtprof {version('stmtprof')}")
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    command = next((command for command in _COMMANDS if words[:1] == [command.name]), None)
+    try:
+        if command is None:
+            _explain_commands(words)
+        return command.execute(_parser_of(command).parse_args(words[1:]))
+    except Error as error:
+        tell(f"stmtprof: {error}")
+        return _failure_status(command, error)
+    except BrokenPipeError:
+        return 0  # the reader, such as head, has all that it wants
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        tell(f"stmtprof: {error}")
+        return _failure_status(command, error)
+    except Exception as error:
+        # Left to Python, this would exit with 1, which `run` reserves for the program.
+        tell(f"{traceback.format_exc()}stmtprof: this is a bug in stmtprof. Please report it.")
+        return _failure_status(command, error)
+
+
+def _parser_of(command: Command) -> ArgumentParser:
+    parser = _Parser(
+        prog=f"stmtprof {command.name}",
+        usage=f"%(prog)s {command.usage}",
+        description=f"{command.summary[0].upper()}{command.summary[1:]}.",
+        epilog=f"examples:\n{command.examples}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    return parser
+
+
+def _explain_commands(words: list[str]) -> NoReturn:
+    """Without a command there is only help, the version, or a mistake."""
+    parser = _Parser(
+        prog="stmtprof",
+        description="Exact counts and times per statement for compiled Fortran and C.",
+        epilog=f"examples:\n{_EXAMPLES}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, default=SUPPRESS, help="show the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="stmtprof")
+    for command in _COMMANDS:
+        commands.add_parser(command.name, help=command.summary)
+    parser.parse_args(words[:1])
+    parser.error(f"Name a command: {', '.join(command.name for command in _COMMANDS)}.")
+
+
+def _failure_status(command: Command | None, error: Exception) -> int:
+    if command is None or not command.passes_status_on:
+        return 2 if isinstance(error, UsageError) else 1
+    if isinstance(error, ProgramNotFoundError):
+        return 127
+    return 126 if isinstance(error, ProgramNotExecutableError) else 125

@@ -1,0 +1,92 @@
+"""What the commands that record share: their options, and what follows the recording."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from stmtprof.cli.arguments import add_filters, add_source_map, file_name, positive_number, selection
+from stmtprof.pipeline import CHOICES, export_csv, first_pid
+from stmtprof.profile.data import ProfileData
+from stmtprof.profile.outputs import Outputs, default_profile
+from stmtprof.reports.terminal import Screen, tell
+
+if TYPE_CHECKING:
+    from stmtprof.recorder.options import Options
+
+
+def add_recording_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=file_name,
+        default=default_profile(),
+        help="the profile (default: stmtprof.db, or stmtprof.%%r.db under MPI); "
+        "%%p is the process id, %%r the MPI rank",
+    )
+    add("--csv", metavar="FILE", type=file_name, help="also write the statement table")
+    add("--trace", metavar="FILE", type=file_name, help="write every stamped hit, as CSV")
+
+    add = parser.add_argument_group("how to measure").add_argument
+    add("--backend", choices=CHOICES["backend"], help="the debugger (default: GDB where there is one)")
+    add(
+        "--engine",
+        choices=CHOICES["engine"],
+        help="jump counts inside the process, at nearly native speed; stop uses the debugger's breakpoints "
+        "(default: jump where the target has it)",
+    )
+    add(
+        "--timing",
+        choices=CHOICES["timing"],
+        help="sample the run, stamp every hit, or sample a second, untouched run "
+        "(default: sample, but stamp when stop counts every hit)",
+    )
+    add("--clock", choices=CHOICES["clock"], default="cpu", help="wall includes waiting (default: cpu)")
+    add("--max-hits", metavar="N", type=positive_number, help="stop engine: drop a breakpoint after N hits")
+
+    add = parser.add_argument_group("what to measure").add_argument
+    add("--library", metavar="GLOB", action="append", default=[], help="also these system libraries")
+    add(
+        "--start-at",
+        metavar="'LOCATION [if EXPR]'",
+        help="begin at the first such hit of FILE:LINE or a function",
+    )
+    add("--end-at", metavar="'LOCATION [if EXPR]'", help="end at the first such hit after that")
+    add("--follow-exec", action="store_true", help="also the programs that it starts; forks always are")
+    add_filters(parser)
+    add_source_map(parser)
+
+
+def options(arguments: Namespace) -> "Options":
+    from stmtprof.recorder.options import Options
+
+    return Options(
+        backend=arguments.backend,
+        engine=arguments.engine,
+        timing=arguments.timing,
+        clock=arguments.clock,
+        max_hits=arguments.max_hits,
+        selection=selection(arguments),
+        libraries=tuple(arguments.library),
+        start_at=arguments.start_at,
+        end_at=arguments.end_at,
+        trace=arguments.trace,
+        follow_exec=arguments.follow_exec,
+        source_map=tuple(arguments.source_map),
+    )
+
+
+def present(data: ProfileData, outputs: Outputs) -> None:
+    """Show the summary of a saved profile, and write its CSV."""
+    from stmtprof.analysis.tables import Tables
+    from stmtprof.reports.summary import summary
+
+    assert outputs.profile is not None
+    tables = Tables(data)
+    if sys.stderr is not None:
+        tell(summary(tables, outputs.profile.name(first_pid(data)), Screen.of(sys.stderr)))
+    # A reader of the CSV that leaves early must not change the program's exit status.
+    with suppress(BrokenPipeError):
+        export_csv(tables, outputs)

@@ -1,0 +1,63 @@
+"""`stmtprof run`."""
+
+import signal
+from argparse import REMAINDER, ArgumentParser, Namespace
+from importlib import import_module
+from pathlib import Path
+from threading import Thread
+
+from stmtprof.cli.command import Command, UsageError
+from stmtprof.cli.recording import add_recording_arguments, options, present
+from stmtprof.pipeline import run_and_save
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("command", metavar="PROGRAM [ARGS...]", nargs=REMAINDER, help="built with -g")
+    add_recording_arguments(parser)
+
+
+def _execute(arguments: Namespace) -> int:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise UsageError("There is no program to run.\nName one: stmtprof run -- ./solver input.nml")
+    importer = Thread(target=_import_summary)
+    data, outputs = run_and_save(
+        command, options(arguments), arguments.output, arguments.csv, _original_environment(), importer.start
+    )
+    if importer.is_alive():
+        importer.join()
+    present(data, outputs)
+    status = data.runs[0].exit_status or 0
+    return status if status >= 0 else 128 - status
+
+
+def _import_summary() -> None:
+    """Load pandas while the program runs, so that the user waits for it neither before nor after."""
+    # A signal taken by this thread, or by one that numpy starts, would not wake the recorder.
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    import_module("stmtprof.reports.summary")
+
+
+def _original_environment() -> dict[bytes, bytes]:
+    """As it was before Python started, which adds LC_CTYPE in the C locale."""
+    entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
+    return {name: value for name, equals, value in entries if equals}
+
+
+COMMAND = Command(
+    name="run",
+    summary="run a program, and count and time its statements",
+    usage="[OPTIONS] [--] PROGRAM [ARGS...]",
+    examples="""\
+  stmtprof run -- ./solver input.nml
+  stmtprof run --function 'relax*' --csv relax.csv -- ./solver
+  stmtprof run --start-at 'main.f90:40 if step == 100' \\
+               --end-at 'main.f90:40 if step == 101' -- ./solver
+  mpiexec -n 4 stmtprof run -o prof.%r.db -- ./solver
+
+The exit status is the program's, or 128+N if signal N killed it. 125: stmtprof
+failed. 126: the program cannot be executed. 127: it was not found.""",
+    add_arguments=_add_arguments,
+    execute=_execute,
+    passes_status_on=True,
+)
