@@ -1,0 +1,61 @@
+"""Data goes one way through the package, and start-up loads nothing slow."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import stmtprof
+
+PACKAGE = Path(stmtprof.__file__).parent
+LEAVES = {"errors", "selection"}
+MAY_IMPORT = {
+    "errors": set(),
+    "selection": {"errors"},
+    "breakpoints": LEAVES,
+    "backends": LEAVES,
+    "profile": LEAVES,
+    "recorder": LEAVES | {"breakpoints", "backends", "profile"},
+    "analysis": LEAVES | {"profile"},
+    "reports": LEAVES | {"analysis", "profile"},
+}
+ON_TOP = {"api", "cli", "pipeline", "__init__", "__main__"}
+
+
+def layer_of(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def imported_layers(path):
+    package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
+    names = []
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names += [f"{module}.{alias.name}" for alias in node.names]
+    return {f"{name}.__init__".split(".")[1] for name in names if name.split(".")[0] == "stmtprof"}
+
+
+def test_every_part_has_a_place():
+    assert {layer_of(path) for path in PACKAGE.rglob("*.py")} == set(MAY_IMPORT) | ON_TOP
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_go_one_way(layer):
+    forbidden = {
+        str(path.relative_to(PACKAGE)): extra
+        for path in PACKAGE.rglob("*.py")
+        if layer_of(path) == layer and (extra := imported_layers(path) - MAY_IMPORT[layer] - {layer})
+    }
+    assert forbidden == {}
+
+
+@pytest.mark.parametrize("module", ["stmtprof.cli.main", "stmtprof.recorder.record"])
+def test_the_way_to_a_run_does_not_load_pandas(module):
+    code = f"import sys, {module}; print(sorted({{'pandas', 'tabulate'}} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
