@@ -1,17 +1,38 @@
 """Finds a debugger and starts it."""
 
+import os
+import re
 import shutil
+from pathlib import Path
 
 from stmtprof.backends.controller import Controller
 from stmtprof.backends.debugger import Debugger
 from stmtprof.backends.gdb import Gdb
+from stmtprof.backends.lldb import Lldb
 from stmtprof.errors import Error
 
 BACKENDS = ("gdb", "lldb")
+_PACKAGES = {"gdb": "gdb", "lldb": "lldb-19 python3-lldb-19"}
 
 
 def open_debugger(name: str | None, *, symbols: bool = False) -> Debugger:
     """Start a debugger without waiting for it. Only conditions need `symbols`, which slow its start."""
-    if name in ("gdb", None) and (program := shutil.which("gdb")):
+    if name is not None and name not in BACKENDS:
+        raise Error(f"There is no backend {name!r}.\nChoose {' or '.join(BACKENDS)}.")
+    if name != "lldb" and (program := shutil.which("gdb")):
         return Controller(Gdb(program, symbols=symbols))
-    raise Error("GDB is not installed.\nInstall it: sudo apt install gdb")
+    if name != "gdb" and (program := shutil.which("lldb") or _newest_numbered_lldb()):
+        return Controller(Lldb(program, symbols=symbols))
+    missing = f"{name.upper()} is not" if name else "Neither GDB nor LLDB is"
+    raise Error(f"{missing} on PATH.\nInstall it; on Debian: sudo apt install {_PACKAGES[name or 'gdb']}")
+
+
+def _newest_numbered_lldb() -> str | None:
+    versions = {
+        int(found[1])
+        for directory in os.get_exec_path()
+        for path in Path(directory).glob("lldb-[0-9]*")
+        if (found := re.fullmatch(r"lldb-(\d+)", path.name))
+    }
+    programs = (shutil.which(f"lldb-{version}") for version in sorted(versions, reverse=True))
+    return next(filter(None, programs), None)

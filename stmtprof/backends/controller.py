@@ -9,13 +9,13 @@ import os
 import signal
 from collections.abc import Iterable, Mapping, Sequence
 
-from stmtprof.backends import procfs, signals
+from stmtprof.backends import conditions, procfs, signals
 from stmtprof.backends.channel import DebuggerLostError
 from stmtprof.backends.debugger import Hit, Reason, Stop
 from stmtprof.backends.driver import Cause, Driver, Event
 from stmtprof.backends.interruption import Interruption
 from stmtprof.backends.refusal import explain_refusal
-from stmtprof.backends.sites import INT3, Sites
+from stmtprof.backends.sites import Sites
 from stmtprof.errors import Error
 
 _SECONDS_BETWEEN_LOOKS_FOR_SIGCONT = 0.02
@@ -31,6 +31,7 @@ class Controller:
         self._interruption = Interruption()
         self._attached: Sites | None = None
         self._closed = False
+        self._running = False  # still true if an exception cut a wait short
         self._milestone: Reason | None = None  # an exec or the end, not yet reported
         self._suspended = False  # by job control
         self._signals: dict[int, int] = {}  # by thread: the one that it stopped with, to be delivered
@@ -54,8 +55,7 @@ class Controller:
         self._interruption.signal_under_way = self._suspended = False
         self._milestone = None
         self._attached = Sites(self._driver, pid)
-        for event in events:
-            self._note(event)
+        self._note_all(events)
 
     def resume(self) -> Stop:
         while self._milestone is None:
@@ -80,7 +80,7 @@ class Controller:
     def step(self, thread: int) -> None:
         start = self._pc(thread)
         while True:
-            self._withhold_signal(thread)
+            self._withhold_signals()
             cause = self._step(thread, start).cause
             if self._milestone is Reason.ENDED:
                 raise Error("The program ended while stmtprof was preparing it.\nRun it again.")
@@ -113,15 +113,12 @@ class Controller:
         self._sites.plant(addresses)
 
     def plant_conditional(self, address: int, condition: str) -> None:
-        remedy = "Write one expression in the program's language, of names that are in scope there."
-        if not condition.strip() or not condition.replace("\t", " ").isprintable():
-            raise Error(f"The condition {condition!r} is not one line of text.\n{remedy}")
         try:
             self._sites.plant_conditional(address, condition)
         except DebuggerLostError:
             raise
         except Error as error:
-            raise Error(f"Cannot use the condition {condition!r}: {error}\n{remedy}") from None
+            raise conditions.unusable(condition, str(error)) from None
 
     def remove(self, addresses: Iterable[int]) -> None:
         doomed = set(addresses)
@@ -134,12 +131,15 @@ class Controller:
         if self._attached is None:
             return
         try:
-            self._attached.remove_all()
-            self._swallow_interruption()
+            if self._running:
+                self._interruption.stop_process()
+                self._note_all(self._wait())
+            if self._attached is not None:
+                self._attached.remove_all()
+                self._swallow_interruption()
             if self._attached is None:
                 return
-            for thread in list(self._signals):
-                self._withhold_signal(thread)
+            self._withhold_signals()
             self._send_withheld_signals()
             self._driver.detach()
             if self._suspended:
@@ -203,15 +203,25 @@ class Controller:
             # More may follow, and a stop for each could leave the program no time for anything else.
             self._driver.pass_signals(unseen=True)
         self._positions.clear()
-        for event in self._driver.run(deliveries, self._interruption):
-            self._note(event)
+        self._driver.run(deliveries)
+        self._note_all(self._wait())
+
+    def _wait(self) -> list[Event]:
+        self._running = True
+        try:
+            events = self._driver.wait(self._interruption)
+        except Error:
+            self._running = False
+            raise
+        self._running = False
+        return events
 
     def _step_over(self, hit: Hit) -> None:
         thread, address = hit
-        number = self._signals.pop(thread, 0)
+        number = self._signals.get(thread)
         if number and signals.has_handler(self.pid, number):
             self._interrupted_hits.setdefault(hit, set()).add(self._sp(thread))
-        event = self._step(thread, address, number)
+        event = self._step(thread, address)
         if event.pc != address or (event.cause is not Cause.SIGNAL and not self._repeats(address)):
             self._reported.pop(thread, None)
 
@@ -219,10 +229,12 @@ class Controller:
         """Whether this is an x86 string instruction with `rep`, of which a step does only one round."""
         return self._sites.read(address, 1) in (b"\xf2", b"\xf3", b"\x66")
 
-    def _step(self, thread: int, pc: int, number: int = 0) -> Event:
+    def _step(self, thread: int, pc: int) -> Event:
         self._driver.pass_signals(unseen=False)
-        with self._sites.lifted(pc, native_too=bool(number)):
-            event = self._driver.step(thread, number, self._interruption)
+        with self._sites.lifted(pc, native_too=thread in self._signals):
+            self._driver.step(thread, self._signals)
+            self._signals.pop(thread, None)
+            (event,) = self._wait()
         self._positions.pop(thread, None)
         if event.cause in (Cause.PAUSE, Cause.BREAKPOINT) and event.pc == pc and event.thread:
             # Debuggers take any SIGTRAP for the end of the step, even one that another thread sent.
@@ -232,12 +244,16 @@ class Controller:
         self._note(event)
         return event
 
+    def _note_all(self, events: list[Event]) -> None:
+        for event in events:
+            self._note(event)
+
     def _note(self, event: Event) -> None:
         if event.cause is Cause.ENDED:
             self._forget_program()
             self._milestone = Reason.ENDED
         elif event.cause is Cause.EXEC:
-            self._enter_new_program(event)
+            self._enter_new_program()
         elif event.thread:  # else a thread ended in mid-step
             self._positions[event.thread] = event
             if event.cause is Cause.SIGNAL:
@@ -252,8 +268,8 @@ class Controller:
 
     def _note_signal(self, event: Event) -> None:
         _, thread, pc, number = event
-        if number == signal.SIGTRAP and self._ran_into_trap(thread, pc - len(INT3)):
-            self.set_registers(thread, {"pc": pc - len(INT3)})
+        if number == signal.SIGTRAP and self._ran_into_trap(thread, pc - 1):
+            self.set_registers(thread, {"pc": pc - 1})
         elif number == signal.SIGSTOP and self._interruption.signal_under_way:
             self._interruption.signal_under_way = False
         elif signals.would_suspend(self.pid, number):
@@ -268,18 +284,25 @@ class Controller:
     def _ran_into_trap(self, thread: int, address: int) -> bool:
         return self._sites.is_trap(address) and self._siginfo(thread).code == signals.SI_KERNEL
 
-    def _enter_new_program(self, event: Event) -> None:
+    def _enter_new_program(self) -> None:
         withheld = [(self.pid, info) for _, info in self._withheld]
         self._forget_program()
         self._withheld = withheld
         self._attached = Sites(self._driver, self.pid)
         self._milestone = Reason.EXEC
-        self._leave_system_call(event)
+        # The exec is reported from inside the call, which has yet to set the registers. A signal stops
+        # the process between there and the first instruction.
+        self._driver.pass_signals(unseen=False)
+        self._interruption.signal_under_way = False
+        self._interruption.stop_process()
+        self._driver.run({})
+        self._note_all(self._wait())
 
     def _leave_system_call(self, event: Event) -> None:
-        """A fork or exec is reported from inside the call. A step finishes it, and executes nothing."""
+        """A fork is reported from inside the call. A step finishes it, and executes nothing."""
         self._driver.pass_signals(unseen=False)
-        self._note(self._driver.step(event.thread, 0, self._interruption))
+        self._driver.step(event.thread, {})
+        self._note_all(self._wait())
 
     def _forget_program(self) -> None:
         if self._attached is not None:
@@ -289,9 +312,9 @@ class Controller:
         for state in (self._signals, self._positions, self._reported, self._interrupted_hits):
             state.clear()
 
-    def _withhold_signal(self, thread: int) -> None:
-        if self._signals.pop(thread, 0):
-            self._withheld.append((thread, self._siginfo(thread)))
+    def _withhold_signals(self) -> None:
+        self._withheld += [(thread, self._siginfo(thread)) for thread in self._signals]
+        self._signals.clear()
 
     def _send_withheld_signals(self) -> None:
         withheld, self._withheld = self._withheld, []

@@ -46,7 +46,7 @@ class Debugger(Protocol):
         """Run until the next stop. Forked children run on, free of breakpoints."""
 
     def interrupt(self) -> None:
-        """Make a `resume` under way return soon. Safe in a signal handler or another thread."""
+        """Make the `resume` under way, or else the next, return soon. Safe in a handler or another thread."""
 
     def step(self, thread: int) -> None:
         """Execute one instruction of one thread. Signals that arrive meanwhile are kept for later."""
@@ -70,6 +70,7 @@ class Debugger(Protocol):
         """Plant a breakpoint that stops only where an expression in the program's language is true.
 
         Raises `Error` at once if the expression does not parse, or names something that is not in scope.
+        Where it meets unreadable memory it is false; `resume` raises any other failure to evaluate it.
         """
 
     def remove(self, addresses: Iterable[int]) -> None: ...

@@ -43,11 +43,14 @@ class Driver(Protocol):
     def attach(self, pid: int) -> list[Event]:
         """Raises `Error` with the debugger's own words."""
 
-    def run(self, signals: Mapping[int, int], doorbell: Doorbell) -> list[Event]:
-        """Resume all threads. Of the signals that they stopped with, deliver those given and drop the rest."""
+    def run(self, signals: Mapping[int, int]) -> None:
+        """Resume all threads. Of the signals that they stopped with, deliver these and drop the rest."""
 
-    def step(self, thread: int, signal: int, doorbell: Doorbell) -> Event:
-        """Step one thread. With the signal that it stopped with, the step ends where the handler begins."""
+    def step(self, thread: int, signals: Mapping[int, int]) -> None:
+        """Start a step of one thread. If a signal is delivered to it, the step ends at the handler's start."""
+
+    def wait(self, doorbell: Doorbell) -> list[Event]:
+        """Wait for the stop that follows `run` or `step`. After a step, only that thread has an event."""
 
     def pass_signals(self, unseen: bool) -> None:
         """Choose whether signals are delivered without a stop. `signals.ALWAYS_SEEN` stop regardless."""

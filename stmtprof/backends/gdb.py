@@ -8,7 +8,7 @@ import struct
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from stmtprof.backends import mi, signals
+from stmtprof.backends import conditions, mi, signals
 from stmtprof.backends.channel import Channel
 from stmtprof.backends.driver import Cause, Doorbell, Event
 from stmtprof.errors import Error
@@ -64,9 +64,11 @@ class Gdb:
         self._current = 0  # the thread of the last event
         self._stop_signals: dict[int, int] = {}  # by thread: what GDB would deliver
         self._breakpoints: dict[int, list[str]] = {}
+        self._conditions: dict[int, str] = {}
         self._internal: set[int] | None = None
         self._fork_catchpoints: list[str] = []
         self._catches_exec = False
+        self._passes_sigtrap = False
         self._signals_unseen: bool | None = None
 
     @cached_property
@@ -88,7 +90,7 @@ class Gdb:
             self._catches_exec = True
         return [event]
 
-    def run(self, signals: Mapping[int, int], doorbell: Doorbell) -> list[Event]:
+    def run(self, signals: Mapping[int, int]) -> None:
         commands = [c for thread in list(self._stop_signals) for c in self._drop_signal(thread, signals)]
         trapped = [thread for thread, number in signals.items() if number == signal.SIGTRAP]
         if trapped:
@@ -97,25 +99,21 @@ class Gdb:
         else:
             commands.append(f"-exec-continue --thread {self._name(self._current)}")
         self._mi.execute(*commands)
-        return [self._await_stop(doorbell)]
 
-    def step(self, thread: int, signal: int, doorbell: Doorbell) -> Event:
+    def step(self, thread: int, signals: Mapping[int, int]) -> None:
         name = self._name(thread)
-        commands = [*self._drop_signal(thread, {thread: signal}), f"-exec-step-instruction --thread {name}"]
-        with self._passing_sigtrap(name, signal):
-            self._mi.execute(*commands)
-            return self._await_stop(doorbell)
+        commands = self._drop_signal(thread, signals)
+        if signals.get(thread) == signal.SIGTRAP:
+            commands += [mi.console("handle SIGTRAP pass"), mi.console("queue-signal SIGTRAP", name)]
+            self._passes_sigtrap = True
+        self._mi.execute(*commands, f"-exec-step-instruction --thread {name}")
 
-    @contextlib.contextmanager
-    def _passing_sigtrap(self, name: str, number: int) -> Iterator[None]:
-        if number != signal.SIGTRAP:
-            yield
-            return
-        self._mi.execute(mi.console("handle SIGTRAP pass"), mi.console("queue-signal SIGTRAP", name))
-        try:
-            yield
-        finally:
+    def wait(self, doorbell: Doorbell) -> list[Event]:
+        event = self._await_stop(doorbell)
+        if self._passes_sigtrap:
+            self._passes_sigtrap = False
             self._mi.execute(mi.console("handle SIGTRAP nopass"))
+        return [event]
 
     def _drop_signal(self, thread: int, wanted: Mapping[int, int]) -> list[str]:
         if self._stop_signals.pop(thread, 0) and not wanted.get(thread):
@@ -182,10 +180,12 @@ class Gdb:
     def plant_conditional(self, address: int, condition: str) -> None:
         # A breakpoint keeps the language in which it was made, and parses its address in it too.
         place = f"$stmtprof_{address:x}"
-        self._mi.execute(f"-data-evaluate-expression {place}={address:#x}")
-        self._mi.execute(f"-gdb-set language {self._language_at(address)}")
+        language = self._language_at(address)
+        conditions.check(condition, language)
+        self._mi.execute(f"-data-evaluate-expression {place}={address:#x}", f"-gdb-set language {language}")
         try:
             self._insert(address, f"-c {mi.quote(f'({condition})')} *{place}")
+            self._conditions[address] = condition
         finally:
             self._mi.execute("-gdb-set language c")
 
@@ -201,6 +201,8 @@ class Gdb:
         self._breakpoints.setdefault(address, []).append(number)
 
     def remove(self, addresses: Collection[int]) -> None:
+        for address in addresses:
+            self._conditions.pop(address, None)
         self._delete([number for address in addresses for number in self._breakpoints.pop(address, [])])
 
     def _delete(self, numbers: Sequence[str]) -> None:
@@ -254,15 +256,24 @@ class Gdb:
         if "frame" not in fields:  # the only thread that ran has ended
             self._current = self.threads()[0]
             return Event(Cause.PAUSE)
+        pc = int(fields["frame"]["addr"], 16)
+        if reason == "breakpoint-hit" and pc in self._conditions and self._is_undecided(pc):
+            reason = ""
         if fields["thread-id"] not in self._tids:
             self.threads()
         thread = self._current = self._tids[fields["thread-id"]]
-        pc = int(fields["frame"]["addr"], 16)
         if reason == "signal-received" and (number := _signal_number(fields["signal-name"])):
             if number != signal.SIGTRAP:
                 self._stop_signals[thread] = number
             return Event(Cause.SIGNAL, thread, pc, number)
         return Event(_CAUSES.get(reason, Cause.PAUSE), thread, pc, int(fields.get("newpid", 0)))
+
+    def _is_undecided(self, address: int) -> bool:
+        """GDB stops where it cannot evaluate a condition."""
+        failure = re.search(r"Error in testing .*\n(.*)", self._mi.warnings())
+        if failure and not failure[1].startswith("Cannot access memory"):
+            raise conditions.unusable(self._conditions[address], failure[1])
+        return failure is not None
 
     def _forget_program(self) -> None:
         self.remove(list(self._breakpoints))

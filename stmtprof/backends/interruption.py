@@ -30,7 +30,11 @@ class Interruption:
 
     def answer(self) -> None:
         self._silence()
-        if self.requested and not self.signal_under_way:
+        if self.requested:
+            self.stop_process()
+
+    def stop_process(self) -> None:
+        if not self.signal_under_way:
             self.signal_under_way = True
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGSTOP)

@@ -162,8 +162,8 @@ def _restore_signals(ignored: list[int]) -> None:
         # Python ignores these two from its start, and `exec` would pass that on.
         if number in (signal.SIGPIPE, signal.SIGXFSZ) or callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
-    for number in ignored:
-        signal.signal(number, signal.SIG_IGN)
+    for inherited in ignored:
+        signal.signal(inherited, signal.SIG_IGN)
 
 
 def _close_private_descriptors(keep: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """GDB's machine interface: commands out, results and notifications in."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,15 @@ Fields = dict[str, Any]
 
 # Commands are sent this many at a time, so that they fit the pipe while GDB is blocked on its output.
 _BATCH = 200
+_LINES_KEPT = 10_000
 _WANTED = ("*stopped", "=thread-exited", "=thread-group-exited")
+# pygdbmi takes longer to parse a record than GDB takes to stop, so the two that each hit needs go round it.
+_PLAIN_STOP = re.compile(
+    r'\*stopped,reason="(?P<reason>breakpoint-hit|end-stepping-range|signal-received)"'
+    r'(?:,signal-name="(?P<signal>\w+)",signal-meaning="[^"]*"|,disp="keep",bkptno="\d+")?'
+    r',frame=\{addr="(?P<pc>\w+)".*\},thread-id="(?P<thread>\d+)",stopped-threads="all"(?:,core="\d+")?$'
+)
+_PLAIN_VALUE = re.compile(r'\^done,value="([^"\\]*)"$')
 
 
 class CommandError(Error):
@@ -31,7 +40,7 @@ def console(command: str, thread: str | None = None) -> str:
 
 
 class Session:
-    """Only the records that are needed get parsed, since parsing one takes as long as a stop."""
+    """Only the records that are needed get parsed."""
 
     def __init__(self, channel: Channel) -> None:
         # Imported here so that it loads while GDB starts.
@@ -40,7 +49,7 @@ class Session:
         self._parse = parse_response
         self._channel = channel
         self._notifications: deque[str] = deque()
-        self._printed: list[str] = []
+        self._printed: deque[str] = deque(maxlen=_LINES_KEPT)
         self._token = 0
 
     def execute(self, *commands: str) -> Fields:
@@ -55,6 +64,8 @@ class Session:
                     failure = failure or result
         if failure:
             raise CommandError(self._fields(failure)["msg"])
+        if plain := _PLAIN_VALUE.match(result):
+            return {"value": plain[1]}
         return self._fields(result) if "," in result else {}
 
     def printed_by(self, *commands: str) -> str:
@@ -63,14 +74,26 @@ class Session:
         return "".join(self._parse(line)["payload"] for line in self._printed if line.startswith("~"))
 
     def warnings(self) -> str:
-        """What the last `execute` logged."""
+        """What GDB has logged since the last command was sent."""
         return "".join(self._parse(line)["payload"] for line in self._printed if line.startswith("&"))
 
     def notification(self, doorbell: Doorbell | None) -> tuple[str, Fields]:
         """Wait for a stop, or for the end of a thread or process."""
         while not self._notifications:
-            self._sort(self._channel.receive(doorbell), keep_printed=False)
-        record = self._parse(self._notifications.popleft())
+            line = self._channel.receive(doorbell)
+            if line.lstrip("0123456789").startswith("^error"):  # a resumption can fail after ^running
+                raise CommandError(self._fields(line)["msg"])
+            self._sort(line)
+        line = self._notifications.popleft()
+        if plain := _PLAIN_STOP.match(line):
+            reason, name, pc, thread = plain.groups()
+            return "stopped", {
+                "reason": reason,
+                "signal-name": name,
+                "frame": {"addr": pc},
+                "thread-id": thread,
+            }
+        record = self._parse(line)
         return record["message"], record["payload"] or {}
 
     def forget_notifications(self) -> None:
@@ -85,17 +108,14 @@ class Session:
 
     def _result(self, token: str) -> str:
         while not (line := self._channel.receive()).startswith(token + "^"):
-            self._sort(line, keep_printed=True)
+            self._sort(line)
         return line.removeprefix(token)
 
-    def _sort(self, line: str, keep_printed: bool) -> None:
+    def _sort(self, line: str) -> None:
         if line.startswith(_WANTED):
             self._notifications.append(line)
         elif line.startswith(("~", "&")):
-            if keep_printed:
-                self._printed.append(line)
-        elif line.lstrip("0123456789").startswith("^error") and not keep_printed:
-            raise CommandError(self._fields(line)["msg"])
+            self._printed.append(line)
 
     def _fields(self, line: str) -> Fields:
         return self._parse(line)["payload"] or {}

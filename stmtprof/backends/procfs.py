@@ -47,6 +47,11 @@ def thread_cpu_seconds(pid: int, tid: int) -> float:
     return int(fields[0]) / 1e9 if fields else 0.0
 
 
+def system_call(pid: int, tid: int) -> int:
+    """The number of the call in which a stopped thread is, or -1."""
+    return int(_contents(f"/proc/{pid}/task/{tid}/syscall").split(b" ")[0] or -1)
+
+
 def status(pid: int) -> dict[str, str]:
     """The fields of the status file of a process or thread. Empty if it is gone."""
     lines = _contents(f"/proc/{pid}/status").decode(errors="replace").split("\n")

@@ -4,11 +4,11 @@ import contextlib
 import platform
 from collections.abc import Collection, Iterable, Iterator
 
+from stmtprof.backends import traps
 from stmtprof.backends.driver import Driver
 from stmtprof.backends.procfs import Memory
+from stmtprof.backends.traps import INT3
 from stmtprof.errors import Error
-
-INT3 = b"\xcc"
 
 
 class Sites:
@@ -23,7 +23,9 @@ class Sites:
         self._memory = Memory(pid) if platform.machine() == "x86_64" else None
         self._native: set[int] = set()
         self._conditional: set[int] = set()
-        self._traps: dict[int, bytes] = {}  # the byte that each replaced
+        self._traps: dict[int, int] = {}  # the byte that each replaced
+        # The same for every site so far: a fork may be reported only after a site that it copied is gone.
+        self._originals: dict[int, int] = {}
 
     def is_unconditional(self, address: int) -> bool:
         return address in self._traps or address in self._native
@@ -36,17 +38,20 @@ class Sites:
 
     def plant(self, addresses: Iterable[int]) -> None:
         new = {address for address in addresses if not self.is_unconditional(address)}
-        originals = {a: self._memory.read(a, 1) for a in new} if self._memory else {}
         capacity = self._driver.capacity
-        if self._memory and capacity is not None and len(self._native) + len(new) > capacity:
-            self._driver.watch_forks()
-            for address, original in originals.items():
-                if original != INT3:  # else the debugger has a breakpoint there, and must share it
-                    self._memory.write(address, INT3)
-                    self._traps[address] = original
-                    new.remove(address)
-        self._driver.plant(new)
-        self._native |= new
+        if self._memory:
+            # A trap that is there already is the debugger's or the program's, and only the former can share.
+            free = {address: byte for address, byte in traps.peek(self._memory, new).items() if byte != INT3}
+            if capacity is not None:
+                self._driver.watch_forks()
+                self._originals |= free
+                if len(self._native) + len(new) > capacity:
+                    traps.arm(self._memory, free)
+                    self._traps |= free
+                    new -= free.keys()
+        if new:
+            self._driver.plant(new)
+            self._native |= new
 
     def plant_conditional(self, address: int, condition: str) -> None:
         self.read(address, 1)
@@ -60,7 +65,7 @@ class Sites:
     def remove(self, addresses: Iterable[int]) -> None:
         doomed = set(addresses)
         if self._memory:
-            _restore(self._memory, {a: self._traps.pop(a) for a in doomed if a in self._traps})
+            traps.disarm(self._memory, {a: self._traps.pop(a) for a in doomed if a in self._traps})
         self._driver.remove([a for a in doomed if a in self])
         self._native -= doomed
         self._conditional -= doomed
@@ -84,41 +89,43 @@ class Sites:
         return self._traps_lifted(self._traps)
 
     @contextlib.contextmanager
-    def _traps_lifted(self, traps: dict[int, bytes]) -> Iterator[None]:
+    def _traps_lifted(self, originals: dict[int, int]) -> Iterator[None]:
         assert self._memory
-        lifted = _restore(self._memory, traps)
+        lifted = traps.disarm(self._memory, originals)
         try:
             yield
         finally:
             with contextlib.suppress(Error):  # the program has ended, or executed another
-                for address in lifted:
-                    self._memory.write(address, INT3)
+                traps.arm(self._memory, lifted)
 
     def clear_from_child(self, pid: int) -> None:
-        """The debugger takes only its own breakpoints out of a forked child."""
-        if self._traps:
-            with Memory(pid) as memory:
-                _restore(memory, self._traps)
+        """The debugger takes only its own present breakpoints out of a forked child."""
+        if self._originals:
+            with contextlib.suppress(Error), Memory(pid) as memory:  # it may have been killed
+                traps.disarm(memory, self._originals)
 
     def read(self, address: int, size: int) -> bytes:
         if self._memory is None:
             return self._driver.read(address, size)
         data = bytearray(self._memory.read(address, size))
         for site in self._among(address, data):
-            data[site - address] = (self._traps.get(site) or self._driver.read(site, 1))[0]
+            data[site - address] = self._traps[site] if site in self._traps else self._driver.read(site, 1)[0]
         return bytes(data)
 
     def write(self, address: int, data: bytes) -> None:
         if self._memory is None:
             self._driver.write(address, data)
             return
+        if self._originals:
+            for former in range(address, address + len(data)):
+                self._originals.pop(former, None)
         start = 0
         for site in sorted(self._among(address, self._memory.read(address, len(data)))):
             # The debugger puts back what it believes to be under its breakpoint, so it has to be told.
             offset = site - address
             self._memory.write(address + start, data[start:offset])
             if site in self._traps:
-                self._traps[site] = data[offset : offset + 1]
+                self._traps[site] = self._originals[site] = data[offset]
             else:
                 self._driver.write(site, data[offset : offset + 1])
             start = offset + 1
@@ -138,16 +145,3 @@ class Sites:
                 found.append(address + offset)
             offset = raw.find(INT3, offset + 1)
         return found
-
-
-def _restore(memory: Memory, traps: dict[int, bytes]) -> list[int]:
-    """Undo the traps that are still there: a library may have been unloaded, or replaced by another."""
-    restored = []
-    for address, original in traps.items():
-        try:
-            if memory.read(address, 1) == INT3:
-                memory.write(address, original)
-                restored.append(address)
-        except Error:
-            continue
-    return restored
