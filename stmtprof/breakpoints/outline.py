@@ -4,6 +4,7 @@ Addresses are file addresses: those of the binary as it was linked, without a lo
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,7 @@ class Function:
     optimised: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(NamedTuple):  # a large program has 200,000, and tuples are made five times as fast
     """A source line, or a Fortran statement from its first to its last continuation line."""
 
     function: int

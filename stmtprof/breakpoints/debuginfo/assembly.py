@@ -5,13 +5,14 @@ from numpy.typing import NDArray
 
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.debuginfo import statements
+from stmtprof.breakpoints.debuginfo.arrays import Indices, is_among
 from stmtprof.breakpoints.debuginfo.attribution import Attribution
 from stmtprof.breakpoints.debuginfo.bodies import choose_bodies
 from stmtprof.breakpoints.debuginfo.cautions import cautions
-from stmtprof.breakpoints.debuginfo.dwarf.lines import ADDRESS, COLUMN, FILE, IS_STMT, LINE
+from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, COLUMN, FILE, IS_STMT, LINE
 from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Role
 from stmtprof.breakpoints.debuginfo.functions import Functions
-from stmtprof.breakpoints.debuginfo.line_table import Indices, LineTable
+from stmtprof.breakpoints.debuginfo.line_table import LineTable
 from stmtprof.breakpoints.debuginfo.scopes import build_scopes
 from stmtprof.breakpoints.debuginfo.sources import Sources
 from stmtprof.breakpoints.debuginfo.texts import Texts
@@ -94,7 +95,8 @@ class _Assembly:
         )
         for_calls = np.where(lines.is_declaration[count:], NONE, count + np.arange(len(calls)))
         table, numbers = lines.statements(np.concatenate((for_rows, for_calls)))
-        return table, numbers[:count], numbers[count:]
+        is_gap = lines.is_declaration[:count] & (numbers[:count] == NONE)
+        return table, statements.bridge_gaps(numbers[:count], is_gap, self._range), numbers[count:]
 
     def _inlining_numbers(self, calls: Indices) -> Indices:
         """For each scope, the inlining that it is or is part of."""
@@ -104,6 +106,27 @@ class _Assembly:
         for scope in (~scopes.is_call & (scopes.parent != NONE)).nonzero()[0].tolist():
             numbers[scope] = numbers[scopes.parent[scope]]
         return numbers
+
+    def _final_rows(
+        self, statement: Indices, inlining: Indices, calls: Indices, call_statement: Indices
+    ) -> Rows:
+        """The rows, with one more for each call that inlining has left without any in its body.
+
+        Such a call does run, so it must not look optimised away. Its row stands where the copy begins.
+        """
+        scopes, address = self._scopes, self._rows[:, ADDRESS]
+        body = scopes.body[self._scope]
+        at = address.searchsorted(address[address.searchsorted(scopes.entry[calls], "right") - 1])
+        lacks_row = ~is_among(scopes.body[calls] << 32 | call_statement, body << 32 | statement)
+        lacks_row &= (call_statement != NONE) & (scopes.entry[calls] > 0) & (body[at] == scopes.body[calls])
+        at, outer = at[lacks_row], scopes.parent[calls[lacks_row]]
+        return Rows(
+            address=np.insert(address, at, address[at]),
+            statement=np.insert(statement.astype(np.int32), at, call_statement[lacks_row]),
+            column=np.insert(self._rows[:, COLUMN].astype(np.int32), at, 0),
+            inlining=np.insert(inlining[self._scope].astype(np.int32), at, inlining[outer]),
+            begins=np.insert(self._rows[:, IS_STMT].astype(bool), at, True),
+        )
 
     def outline(self, sources: Sources) -> Outline:
         scopes, routines, paths = self._scopes, self._routines, sources.paths
@@ -123,22 +146,20 @@ class _Assembly:
 
         function, file, line, last_line, hides_loops = table.T
         files = file.tolist()
+        columns = (
+            renumbered[function].tolist(),
+            map(paths.__getitem__, files),
+            line.tolist(),
+            last_line.tolist(),
+            hides_loops.astype(bool).tolist(),
+        )
         scope_function = renumbered[scopes.function]
         return Outline(
             functions=[
                 Function(self._texts.name(each), paths[each.file], each.line, each.language, optimised)
                 for each, optimised in used
             ],
-            statements=list(
-                map(
-                    Statement,
-                    renumbered[function].tolist(),
-                    map(paths.__getitem__, files),
-                    line.tolist(),
-                    last_line.tolist(),
-                    hides_loops.astype(bool).tolist(),
-                )
-            ),
+            statements=list(map(Statement._make, zip(*columns, strict=True))),
             bodies=[
                 Body(int(scope_function[index]), each.entry, tuple(each.ranges), bool(scopes.is_call[index]))
                 for index, each in enumerate(self._bodies)
@@ -151,13 +172,7 @@ class _Assembly:
                     inlining[scopes.parent[calls]].tolist(),
                 )
             ),
-            rows=Rows(
-                address=self._rows[:, ADDRESS].copy(),
-                statement=row_statement.astype(np.int32),
-                column=self._rows[:, COLUMN].astype(np.int32),
-                inlining=inlining[self._scope].astype(np.int32),
-                begins=self._rows[:, IS_STMT].astype(bool),
-            ),
+            rows=self._final_rows(row_statement, inlining, calls, call_statement),
             sources={
                 paths[number]: sources.text(number)
                 for number in sorted({*files, *(each.file for each, _ in used)})

@@ -8,9 +8,9 @@ Its line then tells: it belongs to the function that is declared last above it.
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.debuginfo.dwarf.lines import ADDRESS, FILE, LINE
+from stmtprof.breakpoints.debuginfo.arrays import Indices
+from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, LINE
 from stmtprof.breakpoints.debuginfo.functions import Functions
-from stmtprof.breakpoints.debuginfo.line_table import Indices
 from stmtprof.breakpoints.debuginfo.scopes import Scopes
 from stmtprof.breakpoints.outline import NONE
 
@@ -63,11 +63,11 @@ class Attribution:
         for number in self._functions.written_before(file, line):
             if number == current:
                 break
-            if number in self._last_lines:
+            if number in self._last_lines and routines[number].language == "fortran":
                 if line <= reach[number]:
                     return number
             elif routines[number].host:  # a lambda, say, after which its host's text goes on
-                if line <= reach[number] and not has_code:
+                if routines[number].line < line <= reach[number] and not has_code:
                     return number
             elif line <= reach[number] or not has_code or routines[current].file == file:
                 return number
@@ -90,7 +90,7 @@ class Attribution:
         pending = (found == NONE).nonzero()[0]
         if len(pending) and len(scopes.ranges):
             # Sort the edges of all copies by function and address, and look to both sides of each row.
-            places = np.unique(self._place)
+            places = np.sort(self._place)
             edge_scope = np.repeat(scopes.ranges[:, 2], 2)
             origin = address.min()
             edges = (

@@ -41,7 +41,10 @@ def choose_bodies(
     claims, chosen, folded = _Claims(), [], []
     for entry in sorted(rivals):
         winner = rivals[entry][0]
-        if len({(each.routine.file, each.routine.line) for each in rivals[entry]}) > 1:
+        if (
+            len(rivals[entry]) > 1
+            and len({(each.routine.file, each.routine.line) for each in rivals[entry]}) > 1
+        ):
             places = table.places_at(entry)
             winner = min(rivals[entry], key=lambda each: _distance(each.routine, places))
             folded += [
@@ -51,7 +54,7 @@ def choose_bodies(
             winner.ranges = [each for each in winner.ranges if claims.claim(*each)]
             if any(start == entry for start, _ in winner.ranges):
                 chosen.append(winner)
-    chosen += _from_symbols(symbols, table, claims)
+    chosen += _from_symbols([each for each in symbols if each.address not in rivals], table, claims)
     return sorted(filter(_is_users, chosen), key=lambda each: each.entry), sorted(set(folded))
 
 

@@ -26,6 +26,16 @@ class CSource:
     def __init__(self, text: str) -> None:
         self._lines = _NOT_CODE.sub(_blank, text).split("\n")
 
+    def last_line(self, line: int) -> int:
+        """The end of the first block that opens on a line or soon after."""
+        depth = 0
+        for number in range(line, len(self._lines) + 1):
+            text = self._lines[number - 1]
+            depth += text.count("{") - text.count("}")
+            if depth <= 0 and ("}" in text or ";" in text):
+                return number
+        return line
+
     def sure_statements(self, name: str, line: int) -> list[int]:
         """The lines in the function of this unqualified name that is declared on this line."""
         if line > len(self._lines) or not re.search(rf"(?<!\w){re.escape(name)}\s*\(", self._lines[line - 1]):

@@ -32,7 +32,6 @@ class Catalogue:
 
     def tree(self, unit: Unit) -> Tree:
         if unit not in self._trees:
-            # With -flto, a unit that claims to be C may hold code of any language, but then no types.
             self._trees[unit] = read_tree(unit, has_methods=self._language(unit) != "c")
         return self._trees[unit]
 
@@ -87,7 +86,7 @@ class Catalogue:
             routine.is_main_program = (
                 bool(number(dw.AT_MAIN_SUBPROGRAM)) or number(dw.AT_CALLING_CONVENTION) == dw.CC_PROGRAM
             )
-            if routine.name == "main" and not symbol and not routine.is_main_program:
+            if name == "main" and not prefix and symbol in ("", "main") and not routine.is_main_program:
                 routine.role = Role.LAUNCHER
         return routine
 

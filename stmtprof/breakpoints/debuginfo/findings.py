@@ -31,6 +31,8 @@ class Routine:
 @dataclass(slots=True, eq=False)
 class Inlined:
     routine: Routine
+    entry: int  # 0 if it has no ranges
+    entry_view: int  # which of the rows at that address is its first
     ranges: list[Range]  # an empty one says where it was when no code is left of it
     parent: int  # in the same list, or NONE
     call_file: int

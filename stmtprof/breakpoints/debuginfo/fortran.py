@@ -24,7 +24,7 @@ class Procedure:
     last: int
     is_entry: bool = False
     is_program: bool = False
-    host: "Procedure | None" = None
+    qualified_name: str = ""
 
 
 @dataclass(slots=True)
@@ -63,6 +63,7 @@ _HEADER = _pattern(
     rf"{_PREFIX}*subroutine({_NAME})|(?:{_PREFIX}|{_TYPE})*function({_NAME})\(\)(?:result\(\)|bind\(\))*$"
 )
 _UNIT = _pattern(rf"(program|moduleprocedure|module|submodule\(\)|blockdata|entry)({_NAME})?")
+_ANCESTOR = _pattern(rf"submodule\(({_NAME})")
 _END = _pattern(r"end(?:$|subroutine|function|program|procedure|module|submodule|blockdata)")
 _INTERFACE = _pattern(r"(?:abstract)?interface")
 _DO = _pattern(r"do(?:$|\d|,|while\(|concurrent\(|[\w$]+=)")
@@ -98,6 +99,7 @@ class _Scanner:
     def __init__(self) -> None:
         self.source = FortranSource()
         self._open: list[Procedure | None] = []  # None for a module
+        self._module = ""
         self._interfaces = 0
         self._expects_header = True
         self._in_specification = True
@@ -168,7 +170,7 @@ class _Scanner:
         else:
             return None
         if keyword == "entry":
-            self._declare(Procedure(name, line.first, line.last, is_entry=True, host=self._current()))
+            self._declare(Procedure(name, line.first, line.last, is_entry=True))
             return Kind.HEADER
         if not self._expects_header:
             # The branches of an #if may each have a header. Otherwise this is `real functional(n)`.
@@ -177,11 +179,15 @@ class _Scanner:
         if keyword == "moduleprocedure" and not self._open:
             keyword, name = "module", shape[len("module") :]
         if keyword in ("module", "submodule()", "blockdata"):
-            self.source.spellings.setdefault(name.lower(), name)
+            if ancestor := _ANCESTOR.match(line.text):
+                name = ancestor[1]
+            self._module = self.source.spellings.setdefault(name.lower(), name)
             self._open.append(None)
             return Kind.DECLARATION
         procedure = Procedure(name, line.first, line.last, is_program=keyword == "program")
-        procedure.host = self._current()
+        host = self._current()
+        prefix = host.qualified_name if host else self._module if self._open else ""
+        procedure.qualified_name = f"{prefix}::{name}" if prefix else name
         self._declare(procedure)
         self._open.append(procedure)
         return Kind.HEADER

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from stmtprof.breakpoints.debuginfo.findings import Compiled, Findings, Role, Routine
@@ -18,6 +19,7 @@ class Functions:
         self._by_name: dict[tuple[int, str], int] = {}
         self._written: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by file: lines and numbers
 
+        _place_lambdas(findings.compiled, table)
         known = [each.routine for each in findings.compiled] + findings.inlinable
         known += [inlined.routine for each in findings.compiled for inlined in each.inlined]
         for routine in dict.fromkeys(known):
@@ -38,11 +40,11 @@ class Functions:
     def of_inlined(self, routine: Routine, address: int) -> int:
         return self._number(routine, address, is_entry=False)
 
-    def written_before(self, file: int, line: int) -> list[int]:
-        """The functions that are declared nearest above a line or on it, nearest first."""
+    def written_before(self, file: int, line: int) -> Iterator[int]:
+        """The functions that are declared above a line or on it, nearest first."""
         declared = self._written.get(file, [])
         end = bisect_right(declared, (line, len(self.routines)))
-        return [number for _, number in reversed(declared[max(end - 64, 0) : end])]
+        return (declared[index][1] for index in range(end - 1, -1, -1))
 
     def _add(self, routine: Routine) -> int:
         number = self._by_identity.setdefault((routine.file, routine.line, routine.name), len(self.routines))
@@ -64,7 +66,7 @@ class Functions:
         file, line = places[0] if is_entry else places[-1]
         number = NONE
         if routine.role is Role.SPLIT_OFF:
-            number = next(iter(self.written_before(file, line)), NONE)
+            number = next(self.written_before(file, line), NONE)
         elif not is_declared:
             number = self._by_name.get((file, routine.name), NONE)
             # Two bodies of one name that begin on different lines are overloads.
@@ -74,3 +76,14 @@ class Functions:
             number = self._add(replace(routine, file=file, line=line))
         self._numbers[routine] = number
         return number
+
+
+def _place_lambdas(compiled: list[Compiled], table: LineTable) -> None:
+    """GCC gives a lambda no declaration line, but the row by which each of its copies is entered has it."""
+    entries = [(each.routine, each.entry, 0) for each in compiled]
+    entries += [(copy.routine, copy.entry, copy.entry_view) for each in compiled for copy in each.inlined]
+    for routine, address, view in entries:
+        if not routine.line and routine.role is Role.WRITTEN and routine.name.endswith("operator()"):
+            places = table.places_at(address)
+            if 0 <= view < len(places):
+                routine.file, routine.line = places[view]

@@ -5,11 +5,11 @@ from bisect import bisect_right
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.debuginfo.dwarf.lines import ADDRESS, FILE, IS_STMT, LINE, Run
+from stmtprof.breakpoints.debuginfo.arrays import Indices
+from stmtprof.breakpoints.debuginfo.dwarf.lines import Run
+from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, IS_STMT, LINE
 from stmtprof.breakpoints.debuginfo.findings import Build
 from stmtprof.breakpoints.outline import NONE
-
-Indices = NDArray[np.int64]
 
 
 class LineTable:

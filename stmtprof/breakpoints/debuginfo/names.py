@@ -1,13 +1,17 @@
 """From the names that compilers give functions to the names in the source."""
 
+import os
 import re
 
-from stmtprof.breakpoints.debuginfo.findings import Role
+from stmtprof.breakpoints.debuginfo.demangle import qualified_parts
+from stmtprof.breakpoints.debuginfo.findings import Role, Routine
 
 _SPLIT_OFF = re.compile(r"\._omp_fn\.|\._omp_cpyfn\.|\.omp_outlined|\.omp_par|^\.omp|^master\.\d+\.")
 _FORTRAN_GENERATED = re.compile(r"__(copy|final|deallocate)_")
 _GFORTRAN_SYMBOL = re.compile(r"__(\w+?)(?:\.\w+)?_MOD_(\w+)")
 _FLANG_PART = re.compile(r"([MSFP])([a-z0-9_$]*)")
+_PASCAL_SECTIONS = {"init": "initialization", "finalize": "finalization"}
+_PASCAL_SECTION = re.compile(r".*_\$\$_(init|finalize)(?:\$|_implicit\$?)$", re.IGNORECASE)
 _OPERATOR = re.compile(r"operator\s*(<=>|<<=?|<=?)?")
 
 
@@ -22,8 +26,8 @@ def role_of(name: str, language: str, is_artificial: bool) -> Role:
 
 def without_template_arguments(name: str) -> str:
     """One part of a qualified C++ name, as all its instantiations share it."""
-    if name.startswith("<lambda"):
-        return "<lambda>"
+    if name.startswith(("<lambda", "~<lambda")):
+        return name[: name.index("<")] + "<lambda>"
     operator = _OPERATOR.match(name)
     bracket = name.find("<", operator.end() if operator else 1)
     return name if bracket < 0 else name[:bracket].rstrip()
@@ -62,6 +66,8 @@ def qualified(prefix: str, name: str, symbol: str, language: str) -> str:
             return from_symbol
     elif language == "c++":
         name = without_template_arguments(name)
+        if not prefix and (parts := qualified_parts(symbol or name)):  # -g1 records no scopes
+            return "::".join([*parts[:-1], name if symbol and name else parts[-1]])
     return _joined(prefix, name or symbol, language)
 
 
@@ -72,4 +78,14 @@ def from_symbol(symbol: str, language: str) -> str | None:
     if language == "fortran":
         plain = symbol.partition(".")[0].removesuffix("_")
         return "main" if symbol in ("MAIN__", "_QQmain") else fortran_name(symbol) or plain
-    return symbol.partition(".")[0] or symbol
+    return "::".join(qualified_parts(symbol)) or symbol.partition(".")[0] or symbol
+
+
+def qualify_pascal(routines: list[Routine], unit_path: str) -> None:
+    """Put the name of a unit, which is that of its file, before its routines. A program's get none."""
+    is_program = any(each.name in ("main", "$main") for each in routines)
+    unit = "" if is_program else os.path.splitext(os.path.basename(unit_path))[0]
+    for routine in routines:
+        section = _PASCAL_SECTION.match(routine.name)
+        name = _PASCAL_SECTIONS[section[1].lower()] if section else routine.name.removeprefix("$")
+        routine.name = _joined(unit, name, "pascal")

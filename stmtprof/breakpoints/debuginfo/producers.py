@@ -31,12 +31,18 @@ def is_optimised(unit: Unit) -> bool:
     is_gcc = producer.startswith("GNU ")
     if is_gcc and " -" in producer:
         return False  # it recorded its options, and -O is not among them
-    # Only optimised code gets call sites described, or variables that move. LLVM also marks its functions.
+    # Only optimised code gets call sites described, and LLVM marks its functions too. Variables that move
+    # are the next best sign, which clang can also give at -O0. flang inlines nothing there.
+    is_flang = "flang" in producer
+    lists = (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX, dw.FORM_DATA4)
+    trusts_lists = is_gcc or is_flang or unit.encoding.version < 4
     for abbreviation in unit.abbreviations.values():
         forms = abbreviation.forms
         if abbreviation.tag in (dw.TAG_CALL_SITE, dw.TAG_GNU_CALL_SITE):
             return True
-        if is_gcc and forms.get(dw.AT_LOCATION) in (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX):
+        if is_flang and abbreviation.tag == dw.TAG_INLINED_SUBROUTINE:
+            return True
+        if trusts_lists and forms.get(dw.AT_LOCATION) in lists:
             return True
         if not is_gcc and (dw.AT_CALL_ALL_CALLS in forms or dw.AT_GNU_ALL_CALL_SITES in forms):
             return True

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from stmtprof.breakpoints.debuginfo import producers
+from stmtprof.breakpoints.debuginfo import names, producers
 from stmtprof.breakpoints.debuginfo.catalogue import Catalogue
 from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
-from stmtprof.breakpoints.debuginfo.dwarf.lines import ADDRESS, FILE, LINE, Run
+from stmtprof.breakpoints.debuginfo.dwarf.lines import Run
+from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, LINE
 from stmtprof.breakpoints.debuginfo.dwarf.ranges import Range
 from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
 from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo, Entry, Unit
@@ -62,6 +63,8 @@ class Reader:
             self._sources.number(main_file),
         )
         compiled = self._read_code(unit, build)
+        if build.language == "pascal":
+            names.qualify_pascal([each.routine for each in compiled], main_file)
         inlinable = [
             self._catalogue.routine(unit, offset, build.language)
             for offset in self._catalogue.tree(unit).abstract
@@ -116,14 +119,18 @@ class Reader:
             elif place := places.get(tree.parents[offset]):
                 compiled, parent = place
                 values = entry.values
+                start = ranges[0][0] if ranges else 0
                 if ranges and dw.AT_ENTRY_PC in values:
-                    start = entry.address(dw.AT_ENTRY_PC, ranges[0][0])
-                    if start != ranges[0][0] and self._is_code(start, start):
+                    stated = entry.address(dw.AT_ENTRY_PC, start)
+                    if stated != start and self._is_code(stated, stated):
+                        start = stated
                         ranges.append((start, start))
                 places[offset] = compiled, len(compiled.inlined)
                 compiled.inlined.append(
                     Inlined(
                         catalogue.routine(*entry.reference(dw.AT_ABSTRACT_ORIGIN), build.language),
+                        start,
+                        values.get(dw.AT_GNU_ENTRY_VIEW, 0),
                         ranges,
                         parent,
                         catalogue.file(unit, values.get(dw.AT_CALL_FILE, NONE)),

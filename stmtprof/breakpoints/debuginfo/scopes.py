@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stmtprof.breakpoints.debuginfo.arrays import Indices
 from stmtprof.breakpoints.debuginfo.findings import Compiled, Role
 from stmtprof.breakpoints.debuginfo.functions import Functions
-from stmtprof.breakpoints.debuginfo.line_table import Indices
 from stmtprof.breakpoints.outline import NONE
 
 
@@ -18,6 +18,7 @@ class Scopes:
     function: Indices
     parent: Indices  # NONE for a body
     body: Indices
+    entry: Indices  # 0 where no code is left of a copy
     call_file: Indices
     call_line: Indices
     is_call: NDArray[np.bool_]  # whether the source has a call where this scope is entered
@@ -39,6 +40,7 @@ def build_scopes(bodies: list[Compiled], functions: Functions, part_entries: set
             functions.of_body(each),
             NONE,
             index,
+            each.entry,
             NONE,
             0,
             each.routine.role is not Role.SPLIT_OFF and each.entry not in part_entries,
@@ -54,21 +56,22 @@ def build_scopes(bodies: list[Compiled], functions: Functions, part_entries: set
             outer = records[parent][0]
             function = NONE
             if routine.role is not Role.GENERATED and copy.ranges:
-                function = functions.of_inlined(routine, copy.ranges[0][0])
+                function = functions.of_inlined(routine, copy.entry)
             is_call = function != NONE and routine.role is not Role.SPLIT_OFF
             # GCC records a part that it inlined back into its function as called from the declaration.
             if function == outer and (routine.is_main_program or copy.call_line in (0, routine.line)):
                 is_call = False
             ranges += [(start, end, len(records)) for start, end in copy.ranges]
             function = outer if function == NONE else function
-            records.append((function, parent, index, copy.call_file, copy.call_line, is_call))
+            records.append((function, parent, index, copy.entry, copy.call_file, copy.call_line, is_call))
     columns = np.array(records, np.int64).T.copy()
     return Scopes(
         function=columns[0],
         parent=columns[1],
         body=columns[2],
-        call_file=columns[3],
-        call_line=columns[4],
-        is_call=columns[5].astype(bool),
+        entry=columns[3],
+        call_file=columns[4],
+        call_line=columns[5],
+        is_call=columns[6].astype(bool),
         ranges=np.array(ranges, np.int64).reshape(-1, 3),
     )

@@ -7,6 +7,7 @@ from stmtprof.breakpoints.debuginfo.c_source import CSource
 from stmtprof.breakpoints.debuginfo.findings import Build, Routine
 from stmtprof.breakpoints.debuginfo.fortran import FortranStatement, Kind, Procedure
 from stmtprof.breakpoints.debuginfo.fortran_lines import form_of, logical_lines
+from stmtprof.breakpoints.debuginfo.pascal_source import PascalSource
 from stmtprof.breakpoints.debuginfo.sources import Sources
 
 
@@ -32,6 +33,7 @@ class Texts:
         self._builds = builds
         self._fortran: dict[int, _FortranFile] = {}
         self._c: dict[int, CSource] = {}
+        self._pascal: dict[int, PascalSource] = {}
 
     def _fortran_file(self, file: int) -> _FortranFile:
         if file not in self._fortran:
@@ -40,6 +42,11 @@ class Texts:
             source = fortran.scan(logical_lines(self._sources.text(file) or "", form))
             self._fortran[file] = _FortranFile(source)
         return self._fortran[file]
+
+    def _c_file(self, file: int) -> CSource | None:
+        if file not in self._c and (text := self._sources.text(file)):
+            self._c[file] = CSource(text)
+        return self._c.get(file)
 
     def fortran_statement(self, file: int, line: int) -> FortranStatement | None:
         return self._fortran_file(file).by_line.get(line)
@@ -55,8 +62,10 @@ class Texts:
         return routine.line in self._fortran_file(routine.file).entries
 
     def last_line(self, routine: Routine) -> int | None:
+        """Where a Fortran procedure or a lambda ends, if its source is there."""
         if routine.language != "fortran":
-            return None
+            source = self._c_file(routine.file) if routine.host else None
+            return source.last_line(routine.line) if source else None
         if self._is_entry(routine):
             return routine.line
         procedure = self._procedure(routine)
@@ -64,16 +73,20 @@ class Texts:
 
     def name(self, routine: Routine) -> str:
         """A function's name in the case that the source writes it in, which the compiler may have lost."""
+        if routine.language == "pascal":
+            if routine.file not in self._pascal:
+                self._pascal[routine.file] = PascalSource(self._sources.text(routine.file) or "")
+            return self._pascal[routine.file].spell(routine.name)
         if routine.language != "fortran":
             return routine.name
-        spellings = self._fortran_file(routine.file).spellings
         parts = routine.name.split("::")
-        if procedure := self._procedure(routine):
-            if procedure.is_program:
-                return procedure.name
-            # flang's symbols leave out the main program.
-            if procedure.host and procedure.host.is_program:
-                return f"{procedure.host.name}::{procedure.name}"
+        procedure = self._procedure(routine)
+        # The source also knows the hosts, which flang and -g1 leave out.
+        if procedure and (procedure.is_program or procedure.name.lower() == parts[-1]):
+            scanned = procedure.qualified_name.split("::")
+            if len(scanned) >= len(parts):  # not so in an INCLUDE file
+                return procedure.qualified_name
+        spellings = self._fortran_file(routine.file).spellings
         return "::".join(spellings.get(part, part) for part in parts)
 
     def sure_statements(self, routine: Routine) -> list[tuple[int, int]]:
@@ -82,9 +95,7 @@ class Texts:
             procedure = self._procedure(routine)
             actions = self._fortran_file(routine.file).actions[procedure] if procedure else []
             return [(each.first, each.last) for each in actions]
-        if routine.language not in ("c", "c++") or not (text := self._sources.text(routine.file)):
+        if routine.language not in ("c", "c++") or not (source := self._c_file(routine.file)):
             return []
-        if routine.file not in self._c:
-            self._c[routine.file] = CSource(text)
-        lines = self._c[routine.file].sure_statements(routine.name.rpartition("::")[2], routine.line)
+        lines = source.sure_statements(routine.name.rpartition("::")[2], routine.line)
         return [(line, line) for line in lines]

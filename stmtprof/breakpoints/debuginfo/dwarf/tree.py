@@ -30,7 +30,8 @@ def _action(abbreviation: Abbreviation, has_methods: bool) -> int:
     if tag == dw.TAG_SUBPROGRAM:
         if dw.AT_LOW_PC in forms or dw.AT_RANGES in forms:
             return _CODE
-        return _ABSTRACT if dw.AT_INLINE in forms else _SCOPE
+        if has_methods or dw.AT_DECLARATION not in forms:
+            return _ABSTRACT if dw.AT_INLINE in forms else _SCOPE
     if not abbreviation.has_children:
         return _PASS
     if tag in (dw.TAG_NAMESPACE, dw.TAG_MODULE) or (has_methods and tag in _CLASSES):
