@@ -55,12 +55,9 @@ class Facts:
     def sources(self) -> pd.Series:
         """Each statement's text on one line, without indentation."""
         # Not splitlines: it also breaks at form feeds, which compilers do not count.
-        lines = [file.text.split("\n") if file.text else [] for file in self.data.files]
+        lines = [list(map(str.strip, file.text.split("\n"))) if file.text else [] for file in self.data.files]
         texts = [
-            " ".join(map(str.strip, found))
-            if (found := lines[row.file][row.line - 1 : row.last_line])
-            else None
-            for row in self.data.statements
+            " ".join(lines[row.file][row.line - 1 : row.last_line]) or None for row in self.data.statements
         ]
         return pd.Series(texts, dtype=object)
 

@@ -20,7 +20,7 @@ def frame(rows: Sequence[Any], **dtypes: type) -> pd.DataFrame:
     """
     return pd.DataFrame(
         {
-            name: pd.Series(np.array(list(map(attrgetter(name), rows)), dtype), dtype=dtype)
+            name: pd.Series(np.fromiter(map(attrgetter(name), rows), dtype, len(rows)), dtype=dtype)
             for name, dtype in dtypes.items()
         }
     )

@@ -63,6 +63,6 @@ def _sort_key(name: str, column: pd.Series) -> np.ndarray:
     if column.dtype == object:
         texts = column.tolist()
         ranks = {text: rank for rank, text in enumerate(sorted(set(texts) - {None}))}
-        return np.array(list(map(ranks.get, texts)), float)
+        return np.fromiter(map(ranks.get, texts), float, len(texts))
     numbers: np.ndarray = column.to_numpy(float, na_value=np.nan)
     return numbers if name in _PLACE else -numbers

@@ -1,5 +1,6 @@
 """`stmtprof report`."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 
 from stmtprof.analysis import VIEWS
@@ -43,6 +44,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _execute(arguments: Namespace) -> int:
+    gc.disable()  # a profile is a million objects without a cycle; searching them would double the time
     data = with_moved_sources(load(arguments.profile), arguments.source_map)
 
     from stmtprof.analysis.tables import Tables, UnknownColumnError
@@ -57,6 +59,7 @@ def _execute(arguments: Namespace) -> int:
             write_report(report, arguments.output)
     except UnknownColumnError as error:
         raise UsageError(str(error)) from error
+    gc.freeze()  # spares a last search as Python exits
     return 0
 
 

@@ -6,7 +6,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from itertools import chain, count
+from itertools import chain, count, starmap
 from operator import attrgetter
 from types import NoneType
 from typing import Any
@@ -19,8 +19,7 @@ from stmtprof.profile.schema import APPLICATION_ID, TABLES, VERSION, Column, Tab
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _APPLICATION_ID_AT = slice(68, 72)
-# Checking a batch column by column is fast, and only one batch of raw rows is ever in memory.
-_BATCH_ROWS = 500
+_USUAL_VALUES = {"state": "measured", "exact": 1, "samples": 0}
 
 
 class _Damage(Exception):
@@ -55,8 +54,8 @@ def load(path: str | os.PathLike[str]) -> ProfileData:
                     "\nUpgrade stmtprof, or record the profile again."
                 )
             return _read_tables(database)
-    # ValueError covers broken JSON and broken UTF-8; RecursionError, JSON nested without end.
-    except (sqlite3.Error, _Damage, ValueError, RecursionError) as error:
+    # Broken JSON or UTF-8 is a ValueError, JSON nested without end a RecursionError, a stray id the last two.
+    except (sqlite3.Error, _Damage, ValueError, RecursionError, IndexError, TypeError) as error:
         raise Error(f"{path} is damaged: {error}.\nCopy it again, or record a new profile.") from error
 
 
@@ -116,32 +115,50 @@ def _read_tables(database: sqlite3.Connection) -> ProfileData:
     for table in TABLES:
         if table.name not in present:
             raise _Damage(f"it has no table {table.name}")
-        rows = getattr(data, table.name)
-        # Qualified, because SQLite takes a bare quoted name that it does not know for a string.
-        names = ", ".join(f'{table.name}."{column.name}"' for column in table.columns)
-        cursor = database.execute(f"SELECT id, {names} FROM {table.name} ORDER BY id")
-        while batch := cursor.fetchmany(_BATCH_ROWS):
-            ids, *stored = zip(*batch, strict=True)
-            if ids != tuple(range(len(rows), len(rows) + len(batch))):
-                raise _Damage(f"rows of {table.name} are missing")
-            columns = [
-                _decoded(f"{table.name}.{column.name}", column, values, data)
-                for column, values in zip(table.columns, stored, strict=True)
-            ]
-            rows.extend(map(table.row_type, *columns))
+        size, lowest, highest = database.execute(
+            f"SELECT (SELECT count(*) FROM {table.name}), (SELECT min(id) FROM {table.name}), "
+            f"(SELECT max(id) FROM {table.name})"
+        ).fetchone()
+        if size and (lowest, highest) != (0, size - 1):
+            raise _Damage(f"rows of {table.name} are missing")
+        columns = [
+            _decoded(f"{table.name}.{column.name}", column, _stored(database, table, column, size), data)
+            for column in table.columns
+        ]
+        getattr(data, table.name).extend(starmap(table.row_type, zip(*columns, strict=True)))
     if not data.runs:
         raise _Damage("it holds no run")
     return data
 
 
+def _stored(database: sqlite3.Connection, table: Table, column: Column, size: int) -> list[Any]:
+    """A whole column. sqlite3 is slow for each value that it hands over, so it is handed few."""
+    # Qualified, because SQLite takes a bare quoted name that it does not know for a string.
+    name, rows = f'{table.name}."{column.name}"', f"{table.name} NOT INDEXED"
+    values: list[Any]
+    if column.kind is float or column.name in _USUAL_VALUES:
+        # Only the exceptions. JSON would round times, and most are 0 since most statements get no sample.
+        usual = _USUAL_VALUES.get(column.name, None if column.nullable else 0.0)
+        values = [usual] * size
+        for index, value in database.execute(
+            f"SELECT id, {name} FROM {rows} WHERE {name} IS NOT ?", (usual,)
+        ):
+            values[index] = value
+    elif column.is_list or column.kind is str:
+        values = [value for (value,) in database.execute(f"SELECT {name} FROM {rows}")]
+    else:
+        values = json.loads(database.execute(f"SELECT json_group_array({name}) FROM {rows}").fetchone()[0])
+    return values
+
+
 def _decoded(name: str, column: Column, values: Sequence[Any], data: ProfileData) -> Sequence[Any]:
     if column.is_list:
         _check_types(name, values, {str})
-        values = list(map(json.loads, values))
-        _check_types(name, values, {list})
-        _check(name, column, list(chain.from_iterable(values)), data)
-        return values
-    if column.kind is str:
+        lists: list[Any] = json.loads(f"[{','.join(values)}]")
+        _check_types(name, lists, {list})
+        _check(name, column, list(chain.from_iterable(lists)), data)
+        return lists
+    if column.kind is str and bytes in set(map(type, values)):
         values = [text.decode(errors="surrogateescape") if type(text) is bytes else text for text in values]
     _check(name, column, values, data)
     return list(map(bool, values)) if column.kind is bool else values
@@ -151,7 +168,7 @@ def _check(name: str, column: Column, values: Sequence[Any], data: ProfileData) 
     stored_type = int if column.kind is bool else column.kind
     _check_types(name, values, {stored_type, NoneType} if column.nullable else {stored_type})
     if column.nullable:
-        values = [value for value in values if value is not None]
+        values = list(set(values) - {None})
     if not values:
         return
     if column.references and not 0 <= min(values) <= max(values) < len(getattr(data, column.references)):

@@ -1,36 +1,48 @@
-"""RFC 4180, unrounded, and safe to open in a spreadsheet."""
+"""RFC 4180, unrounded, and safe to open in a spreadsheet.
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
-from typing import Any
+Not the csv module: most cells repeat, and spelling each distinct value once is several times as fast.
+"""
 
+import re
+from collections.abc import Iterator
+
+import numpy as np
 import pandas as pd
 
 from stmtprof.reports.report import Report
 
 _NEEDS_GUARD = ("=", "+", "-", "@", "'", "\t", "\r")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _BATCH_ROWS = 10_000
 
 
 def render(report: Report) -> Iterator[str]:
     table = report.tables.ordered(report.view, report.sort, report.limit or None)
-    yield _lines([table.columns])
+    yield ",".join(table.columns) + "\r\n"
     for start in range(0, len(table), _BATCH_ROWS):
-        batch = table.iloc[start : start + _BATCH_ROWS]
-        yield _lines(zip(*(_cells(column, report) for _, column in batch.items()), strict=True))
+        columns = [
+            _texts(column, report) if column.dtype == object else _numbers(column)
+            for _, column in table.iloc[start : start + _BATCH_ROWS].items()
+        ]
+        yield "\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n"
 
 
-def _cells(column: pd.Series, report: Report) -> list[Any]:
-    cells: list[Any] = column.to_numpy(object, na_value="").tolist()
-    if column.dtype != object:
-        return cells
+def _numbers(column: pd.Series) -> list[str]:
+    codes, distinct = column.factorize()
+    # A missing value has the code -1, which picks the empty cell at the end.
+    cells: list[str] = np.array([*map(repr, distinct.tolist()), ""], object)[codes].tolist()
+    return cells
+
+
+def _texts(column: pd.Series, report: Report) -> list[str]:
+    texts = column.tolist()
+    cells = {text: _cell(text or "", report) for text in set(texts)}
+    return list(map(cells.__getitem__, texts))
+
+
+def _cell(text: str, report: Report) -> str:
     if report.on_terminal:
-        cells = list(map(report.screen.printable, cells))
-    return [f"'{text}" if text.startswith(_NEEDS_GUARD) else text for text in cells]
-
-
-def _lines(rows: Iterable[Iterable[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue()
+        text = report.screen.printable(text)
+    if text.startswith(_NEEDS_GUARD):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
