@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except OSError as error:
-        tell(f"stmtprof: {error}")
+        tell(f"stmtprof: {error.strerror or error}{f': {error.filename}' if error.filename else '.'}")
         return _failure_status(command, error)
     except Exception as error:
         # Left to Python, this would exit with 1, which `run` reserves for the program.

@@ -73,7 +73,7 @@ class _Cells:
         paths = self.values("file")
         short = _short_paths(set(paths))
         cells = [f"{short[path]}:{line}" for path, line in zip(paths, self.values("line"), strict=True)]
-        return Column("where", cells, is_text=True, keep_end=True, weight=1.5)
+        return Column("where", cells, is_text=True, keep_end=True, weight=2.5)
 
     def path(self, name: str) -> Column:
         short = _short_paths(set(self.values(name)))

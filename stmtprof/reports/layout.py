@@ -31,6 +31,8 @@ def lay_out(columns: list[Column], screen: Screen) -> list[str]:
     while _overflow(widths, screen.width) and (spare := [column for column in columns if column.optional]):
         columns.remove(spare[-1])
         widths = _widths(columns, screen.width)
+    columns = [_unscoped(column, width) for column, width in zip(columns, widths, strict=True)]
+    widths = _widths(columns, screen.width)
     cells = [
         [clip(cell, width, column.keep_end) for cell in (column.header, *column.cells)]
         for column, width in zip(columns, widths, strict=True)
@@ -52,6 +54,14 @@ def wrap(paragraphs: Iterable[str], screen: Screen) -> list[str]:
         width = max(screen.width - (display_width(text) - len(text)), screen.width // 2, 3)
         lines += textwrap.wrap(text, width, subsequent_indent="  ", break_on_hyphens=False)
     return lines
+
+
+def _unscoped(column: Column, width: int) -> Column:
+    """A name that does not fit reads better without its module than cut."""
+    if not column.keep_end:
+        return column
+    cells = [cell if display_width(cell) <= width else cell.rpartition("::")[2] for cell in column.cells]
+    return replace(column, cells=cells)
 
 
 def _widths(columns: list[Column], available: int) -> list[int]:

@@ -101,6 +101,12 @@ def test_files_of_one_name_are_told_apart():
     assert " b/util.c:3 " in summary_of(data)
 
 
+def test_a_long_name_loses_its_module_before_it_is_cut():
+    data = solver()
+    data.functions[RELAX].name = "a_module_with_a_long_name::relax"
+    assert "grid.f90:3 relax u(i) = u(i-1)" in words(summary_of(data))
+
+
 def test_a_table_of_ranks_shows_their_spread():
     slow = solver(rank=1)
     slow.statement_tallies[1].self_seconds += 2
