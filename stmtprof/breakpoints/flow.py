@@ -1,0 +1,115 @@
+"""Cuts a body into basic blocks."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from stmtprof.breakpoints.listing import DEAD_ENDS, Listing, UnmeasurableError, Way
+from stmtprof.breakpoints.outline import Body
+
+
+@dataclass(slots=True)
+class Block:
+    """Instructions that run together. A call ends a block, since it may not return, or return twice."""
+
+    start: int
+    last: int  # the instruction that transfers control; equal to `end` if there is none
+    end: int
+    way: Way
+    target: int | None  # as in `listing.Transfer`
+    # Indices of the blocks that it leads to.
+    follower: int | None = None  # by falling through, or when its call returns
+    taken: int | None = None  # by a direct jump within the body
+    others: tuple[int, ...] = ()  # by an indirect jump or an exception: edges that have no count
+    ways_in: int = 0  # from any block, or from outside
+
+    def successors(self) -> Iterator[int]:
+        if self.follower is not None:
+            yield self.follower
+        if self.taken is not None:
+            yield self.taken
+        yield from self.others
+
+
+@dataclass(slots=True, eq=False)
+class Graph:
+    """The blocks of a body, by address. Block `i` has counter `first_counter + i`."""
+
+    body: Body
+    blocks: list[Block]
+    starts: list[int]
+    entry: int
+    side_entries: set[int]  # blocks that code outside the body jumps to: landing pads and labels
+    # The counts of blocks give those of both edges of a branch, unless both lead to blocks that have other
+    # ways in. Then the fall-through edge has a counter too; this gives its offset from `first_counter`.
+    edge_counters: dict[int, int] = field(default_factory=dict)
+    first_counter: int = 0
+
+    @property
+    def counters(self) -> int:
+        return len(self.blocks) + len(self.edge_counters)
+
+    def block_at(self, address: int) -> int | None:
+        index = bisect_right(self.starts, address) - 1
+        return index if index >= 0 and address < self.blocks[index].end else None
+
+    def predecessors(self) -> list[list[int]]:
+        found: list[list[int]] = [[] for _ in self.blocks]
+        for index, block in enumerate(self.blocks):
+            for successor in set(block.successors()):
+                found[successor].append(index)
+        return found
+
+
+def build_graph(
+    body: Body,
+    listing: Listing,
+    uncounted_edges: Mapping[int, Collection[int]],
+    side_entries: Collection[int],
+    cuts: Collection[int],
+) -> Graph:
+    """`uncounted_edges` gives targets by the address of a transfer. A block starts at each of `cuts`."""
+    leaders = {body.entry, *side_entries, *cuts}.union(*uncounted_edges.values())
+    for _, _, way, target in listing.transfers:
+        if target is not None and way <= Way.CALL and any(low <= target < high for low, high in body.ranges):
+            if way is Way.CALL and target != body.entry:
+                raise UnmeasurableError("it calls into its own middle")
+            leaders.add(target)
+    if not leaders <= listing.instructions:
+        raise UnmeasurableError("it jumps into the middle of an instruction")
+
+    blocks = list(_cut(body, listing, leaders))
+    starts = [block.start for block in blocks]
+    index_of = {start: index for index, start in enumerate(starts)}
+    for block in blocks:
+        if block.way not in DEAD_ENDS:
+            block.follower = index_of.get(block.end)
+        if block.way is Way.JUMP or block.way is Way.BRANCH:
+            block.taken = index_of.get(block.target or 0)
+        elif block.way is not Way.FALL and block.last in uncounted_edges:
+            block.others = tuple(sorted(index_of[target] for target in uncounted_edges[block.last]))
+        for successor in block.successors():
+            blocks[successor].ways_in += 1
+
+    graph = Graph(body, blocks, starts, index_of[body.entry], {index_of[start] for start in side_entries})
+    for index in (graph.entry, *graph.side_entries):
+        blocks[index].ways_in += 1
+    for index, block in enumerate(blocks):
+        if block.way is Way.BRANCH and not any(blocks[each].ways_in == 1 for each in block.successors()):
+            graph.edge_counters[index] = graph.counters
+    return graph
+
+
+def _cut(body: Body, listing: Listing, leaders: set[int]) -> Iterator[Block]:
+    transfers = {transfer[1]: transfer for transfer in listing.transfers}
+    ends = sorted(leaders.union(transfers, (high for _, high in body.ranges)))
+    for start, high in body.ranges:
+        reachable = False
+        for end in ends[bisect_right(ends, start) : bisect_right(ends, high)]:
+            while not reachable and start < end and start not in leaders and start in listing.padding:
+                start = listing.padding[start]
+            if start < end:
+                last, _, way, target = transfers.get(end) or (end, end, Way.FALL, None)
+                yield Block(start, last, end, way, target)
+                reachable = way not in DEAD_ENDS
+            start = end

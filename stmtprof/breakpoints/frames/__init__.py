@@ -1,0 +1,1 @@
+"""Call frame information: how to unwind a stack, and where exceptions land."""

@@ -1,0 +1,129 @@
+"""Finds the entry of `.eh_frame` for an address, and parses only that.
+
+pyelftools parses all entries at once, which takes a second for libc.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stmtprof.breakpoints.binary import Binary, Section
+from stmtprof.breakpoints.frames.cursor import OMITTED, Cursor
+
+_USUAL_INDEX = bytes([1, 0x1B, 0x03, 0x3B])  # version 1, and every number in 32 bits
+
+
+@dataclass(slots=True)
+class Common:
+    """A CIE."""
+
+    code_factor: int
+    data_factor: int
+    return_register: int
+    augmented: bool
+    is_signal_frame: bool
+    address_encoding: int = 0
+    handlers_encoding: int = OMITTED
+    program: bytes = b""
+
+
+@dataclass(slots=True)
+class Entry:
+    """An FDE."""
+
+    common: Common
+    start: int
+    end: int
+    handlers: int  # the address of its exception table, or 0
+    program: bytes
+
+
+class FrameTable:
+    """Damaged entries raise LookupError."""
+
+    def __init__(self, binary: Binary) -> None:
+        self._sections = binary.unwind
+        self._frames = binary.unwind.get(".eh_frame", Section(0, b""))
+        self._commons: dict[int, Common] = {}
+
+    def entry_at(self, address: int) -> Entry | None:
+        starts, positions = self._index
+        found = bisect_right(starts, address) - 1
+        if found < 0:
+            return None
+        entry = self._entry(positions[found])
+        return entry if address < entry.end else None
+
+    def landing_pads(self, address: int) -> Iterator[tuple[int, int, int]]:
+        """For the function at an address: start and end of code that may throw, and where that lands."""
+        tables = self._sections.get(".gcc_except_table")
+        if tables is None or (entry := self.entry_at(address)) is None or not entry.handlers:
+            return
+        cursor = Cursor(tables, entry.handlers - tables.address)
+        base = entry.start if (encoding := cursor.byte()) == OMITTED else cursor.pointer(encoding)
+        if cursor.byte() != OMITTED:
+            cursor.leb()  # leads to the types
+        encoding, size = cursor.byte(), cursor.leb()
+        end = cursor.position + size
+        while cursor.position < end:
+            start, length, pad = (cursor.pointer(encoding) for _ in range(3))
+            cursor.leb()  # the action
+            if pad:
+                yield entry.start + start, entry.start + start + length, base + pad
+
+    @cached_property
+    def _index(self) -> tuple[list[int], list[int]]:
+        header = self._sections.get(".eh_frame_hdr")
+        if header and header.data.startswith(_USUAL_INDEX):
+            words = np.frombuffer(header.data, "<i4", len(header.data) // 4).astype(np.int64)
+            table = words[3 : 3 + 2 * words[2]] + header.address
+            return table[::2].tolist(), (table[1::2] - self._frames.address).tolist()
+        pairs = sorted((self._entry(position).start, position) for position in self._walk())
+        return [start for start, _ in pairs], [position for _, position in pairs]
+
+    def _walk(self) -> Iterator[int]:
+        cursor = Cursor(self._frames)
+        while cursor.position + 8 <= len(self._frames.data):
+            position, length = cursor.position, cursor.fixed(4)
+            if length and cursor.fixed(4):
+                yield position
+            cursor.position = position + 4 + length
+
+    def _entry(self, position: int) -> Entry:
+        cursor = Cursor(self._frames, position)
+        end = position + 4 + cursor.fixed(4)
+        common_position = position + 4 - cursor.fixed(4)
+        if common_position not in self._commons:
+            self._commons[common_position] = self._common(common_position)
+        common = self._commons[common_position]
+        start = cursor.pointer(common.address_encoding)
+        size = cursor.pointer(common.address_encoding & 0x0F)
+        handlers = 0
+        if common.augmented:
+            program = cursor.leb() + cursor.position
+            if common.handlers_encoding != OMITTED:
+                handlers = cursor.pointer(common.handlers_encoding)
+            cursor.position = program
+        return Entry(common, start, start + size, handlers, self._frames.data[cursor.position : end])
+
+    def _common(self, position: int) -> Common:
+        cursor = Cursor(self._frames, position)
+        end = position + 4 + cursor.fixed(4)
+        cursor.take(5)  # the mark of a CIE, and its version
+        letters = bytes(iter(cursor.byte, 0)).decode("latin-1")
+        common = Common(cursor.leb(), cursor.leb(True), cursor.leb(), "z" in letters, "S" in letters)
+        if common.augmented:
+            program = cursor.leb() + cursor.position
+            for letter in letters:
+                if letter == "R":
+                    common.address_encoding = cursor.byte()
+                elif letter == "L":
+                    common.handlers_encoding = cursor.byte()
+                elif letter == "P":
+                    cursor.pointer(cursor.byte())
+            cursor.position = program
+        common.program = self._frames.data[cursor.position : end]
+        return common

@@ -1,0 +1,63 @@
+"""Guesses where a body's indirect jumps can go.
+
+Nothing's safety rests on the guess. A wrong target costs a needless counter; a missed one is still reached
+and counted, by a slower way.
+"""
+
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.listing import Listing, Way
+
+_LONGEST_TABLE = 1 << 19  # bytes
+
+
+def indirect_targets(
+    binary: Binary, listing: Listing, labels: set[int], boundaries: Sequence[int]
+) -> dict[int, frozenset[int]]:
+    """The targets of each indirect jump, by its address.
+
+    `labels` are the body's instructions whose address it takes. `boundaries` are the sorted addresses that
+    any code names: a table ends where the next object begins.
+    """
+    jumps = [
+        (listing.transfers[index - 1][1] if index else 0, address)
+        for index, (address, _, way, slot) in enumerate(listing.transfers)
+        if way is Way.INDIRECT_JUMP and slot is None
+    ]
+    if not jumps:
+        return {}
+    tables = {}
+    for table in {target for _, target in listing.references} - listing.instructions:
+        if targets := _read_table(binary, table, listing.instructions, labels, boundaries):
+            tables[table] = targets
+    uses = [(address, table) for address, table in listing.references if table in tables]
+    own = {jump: {table for address, table in uses if start <= address <= jump} for start, jump in jumps}
+    # An optimiser loads the address of a table ahead of time, out of sight of the jump.
+    hoisted = {table for address, table in uses if not any(start <= address <= jump for start, jump in jumps)}
+    elsewhere = frozenset(labels).union(*(tables[table] for table in hoisted or tables))
+    return {
+        jump: frozenset().union(*(tables[table] for table in named)) if named else elsewhere
+        for jump, named in own.items()
+    }
+
+
+def _read_table(
+    binary: Binary, table: int, instructions: set[int], labels: set[int], boundaries: Sequence[int]
+) -> frozenset[int]:
+    following = bisect_right(boundaries, table)
+    size = boundaries[following] - table if following < len(boundaries) else _LONGEST_TABLE
+    data = binary.read(table, min(size, _LONGEST_TABLE))
+
+    def addresses() -> Iterator[int]:
+        for index, (value,) in enumerate(struct.iter_unpack("<Q", data[: len(data) & -8])):
+            yield binary.pointers.get(table + 8 * index, value)
+
+    def distances(base: int) -> Iterator[int]:
+        return (base + value for (value,) in struct.iter_unpack("<i", data[: len(data) & -4]))
+
+    readings = [filter(None, addresses()), distances(table), *map(distances, labels)]
+    return frozenset(target for each in readings for target in takewhile(instructions.__contains__, each))

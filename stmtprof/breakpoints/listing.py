@@ -1,0 +1,43 @@
+"""What a processor's decoder finds in a body of code. Addresses are file addresses."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+
+
+class Way(IntEnum):
+    """How control leaves an instruction."""
+
+    FALL = auto()
+    JUMP = auto()
+    BRANCH = auto()
+    CALL = auto()
+    INDIRECT_JUMP = auto()
+    INDIRECT_CALL = auto()
+    SYSTEM_CALL = auto()
+    RETURN = auto()
+    HALT = auto()
+
+
+CALLS = (Way.CALL, Way.INDIRECT_CALL)
+DEAD_ENDS = (Way.JUMP, Way.INDIRECT_JUMP, Way.RETURN, Way.HALT)
+
+# Address, end, way and target. An indirect transfer has a target only if it goes through a slot that the
+# loader fills, and then that is the slot. Plain tuples, since a large program has a quarter of a million.
+Transfer = tuple[int, int, Way, int | None]
+
+
+class UnmeasurableError(Exception):
+    """A body cannot be measured. The message completes "not measured, because ..."."""
+
+
+@dataclass(slots=True)
+class Listing:
+    instructions: set[int] = field(default_factory=set)
+    transfers: list[Transfer] = field(default_factory=list)
+    padding: dict[int, int] = field(default_factory=dict)  # the end of each no-op, by its address
+    references: list[tuple[int, int]] = field(default_factory=list)  # instruction, address that it names
+
+    # What moving the code must respect.
+    displacements: list[int] = field(default_factory=list)  # where 32-bit distances to data are encoded
+    flag_uses: list[tuple[int, int]] = field(default_factory=list)  # the last setter before it, and the use
+    immovable: str | None = None

@@ -1,0 +1,91 @@
+"""The one rule that says when a statement is executed.
+
+A statement's code is scattered: a `for` header is before, above and below its body, and the parts of a long
+expression alternate with those of the next line. Control executes a statement when it reaches any of that
+code, unless it has certainly passed through some already. Going round a loop that holds code of the
+statement begins afresh, so a loop header counts its tests. The loop that a compiler writes for an array
+statement does not.
+"""
+
+from dataclasses import dataclass
+
+from stmtprof.breakpoints.cycles import Shape
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.outline import NONE
+from stmtprof.breakpoints.plan import Plan, Row
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A place where an execution of a statement begins."""
+
+    statement: int
+    block: int
+    address: int
+    except_from: tuple[int, ...]  # coming from these blocks, control only continues an execution
+
+
+def find_marks(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape) -> list[Mark]:
+    # Sets of statements are integers, with one bit for each statement of each inlined copy.
+    bits: dict[tuple[int, int], int] = {}
+    held, firsts = [], []
+    for block_rows in _telling_rows(plan, graph, rows):
+        here, first = 0, []
+        for row in block_rows:
+            bit = bits.setdefault((row.statement, row.inlining), 1 << len(bits))
+            if not here & bit:
+                here |= bit
+                first.append((row, bit))
+        held.append(here)
+        firsts.append(first)
+
+    forgotten: dict[tuple[int, int], int] = {}
+    for header, cycle in shape.cycles.items():
+        inside = 0
+        for block in cycle.blocks:
+            inside |= held[block]
+        statements = {row.statement for block in cycle.blocks for row in rows[block]} - {NONE}
+        if len(statements) != 1 or not plan.outline.statements[statements.pop()].hides_loops:
+            forgotten.update(((latch, header), inside) for latch in cycle.latches)
+
+    passed = _certainly_passed(shape, held, forgotten)
+    marks = []
+    for block, first in enumerate(firsts):
+        ways = [(each, passed[each] & ~forgotten.get((each, block), 0)) for each in shape.predecessors[block]]
+        for row, bit in first:
+            continuing = tuple(each for each, statements in ways if statements & bit)
+            if len(continuing) < len(ways) or block in shape.roots:
+                marks.append(Mark(row.statement, block, row.address, continuing))
+    return marks
+
+
+def _telling_rows(plan: Plan, graph: Graph, rows: list[list[Row]]) -> list[list[Row]]:
+    """An optimiser moves instructions out of loops and branches, but notes where each statement begins."""
+    noted: set[tuple[int, int]] = set()
+    if plan.outline.functions[graph.body.function].optimised:
+        noted = {(row.statement, row.inlining) for each in rows for row in each if row.begins}
+    return [
+        [
+            row
+            for row in each
+            if row.statement != NONE and (row.begins or (row.statement, row.inlining) not in noted)
+        ]
+        for each in rows
+    ]
+
+
+def _certainly_passed(shape: Shape, held: list[int], forgotten: dict[tuple[int, int], int]) -> list[int]:
+    """For each block, the statements that every path to its end has passed through."""
+    everything = -1
+    passed = [everything] * len(held)
+    changed = True
+    while changed:
+        changed = False
+        for block in shape.order:
+            before = 0 if block in shape.roots else everything
+            for each in shape.predecessors[block]:
+                before &= passed[each] & ~forgotten.get((each, block), 0)
+            if passed[block] != before | held[block]:
+                passed[block] = before | held[block]
+                changed = bool(shape.cycles)
+    return passed

@@ -1,0 +1,180 @@
+"""From a plan to its patch."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+
+from stmtprof.breakpoints.listing import Way
+from stmtprof.breakpoints.patch import layout
+from stmtprof.breakpoints.patch.assembler import Assembly, assemble
+from stmtprof.breakpoints.patch.copier import Copier
+from stmtprof.breakpoints.patch.doors import LONG, SHORT, Doors, place_doors
+from stmtprof.breakpoints.patch.emitter import JUMP, SHORT_JUMP, Emitter, Layout, Positions, add_to_words
+from stmtprof.breakpoints.patch.flags import blocks_needing_flags
+from stmtprof.breakpoints.patch.patch import HEADER, Patch
+from stmtprof.breakpoints.patch.runtime import assemble_routines
+from stmtprof.breakpoints.patch.snippets import Snippets
+from stmtprof.breakpoints.plan import Plan
+from stmtprof.breakpoints.sites import Site
+
+_TRAP = assemble("int3").code[0]
+# They return elsewhere than to their return address, or jump where no table says.
+_UNTRACEABLE_CALLEES = ("__morestack", "__x86_indirect_thunk", "__llvm_retpoline")
+
+
+@cache
+def _parts(key: int) -> tuple[Snippets, Assembly]:
+    return Snippets(key), assemble_routines(key, "region", "notes")
+
+
+class PatchBuilder:
+    """Making one gives up the bodies of the plan that cannot be moved. `key` is the process's thread key."""
+
+    def __init__(self, plan: Plan, key: int, detours: Collection[int] = ()) -> None:
+        self._plan, self._key, self._detours = plan, key, detours
+        self._needing_flags: set[int] = set()
+        self._give_up_immovable()
+        self._doors = place_doors(plan, detours)
+
+    def build(self, sites: Sequence[Site] = (), *, trap_vacated: bool = False) -> Patch:
+        """Each of `sites` is stamped with its index. `trap_vacated` exposes any way back into the original."""
+        plan, (snippets, routines) = self._plan, _parts(self._key)
+        stamps: dict[int, list[tuple[int, int]]] = {}
+        for number, site in enumerate(sites):
+            stamps.setdefault(site.graph.first_counter + site.block, []).append((site.address, number))
+
+        out = Emitter(plan.counters)
+        for name in HEADER:
+            out.place(out.named[name])
+            out.code += bytes(8)
+        out.add_routines(routines)
+        copier = Copier(plan, self._doors, out, snippets, self._needing_flags, self._detours, stamps)
+        copier.copy_all()
+        runs = np.array(copier.runs, np.int64).reshape(-1, 4)
+        self._aim_displacements(out, runs)
+
+        # What follows the code is laid out once the code has its final size.
+        done = out.shorten()
+        tables, map_offset = {}, len(done.code) + -len(done.code) % 16
+        position = map_offset + 16 * (len(runs) + 1)
+        for (start, end), label in copier.tables.items():
+            tables[start, end] = done.labels[label] = position
+            position += 4 * (end - start)
+        size = position + -position % layout.PAGE
+        done.labels[out.named["mask"]] = size
+        done.code = np.pad(done.code, (0, size - len(done.code)))
+        holes = out.fill(done)
+
+        text_start = self._doors.vacated[0][0]
+        address_map = _address_map(done, runs, text_start)
+        done.code[map_offset:][: address_map.nbytes] = address_map.view(np.uint8).ravel()
+        landings = np.array(sorted(copier.landing_labels.items()), np.int64).reshape(-1, 2).T
+        for (start, end), position in tables.items():
+            entries = np.full(end - start, done.labels[out.named["stray"]])
+            addresses, labels = landings[:, slice(*landings[0].searchsorted((start, end)))]
+            entries[addresses - start] = done.labels[labels]
+            entries -= position + 4 * np.arange(end - start)
+            done.code[position : position + 4 * len(entries)] = entries.astype("<i4").view(np.uint8)
+
+        text, text_holes = self._text(copier, done, trap_vacated)
+        return Patch(
+            code=done.code,
+            holes=holes,
+            routines={name: int(done.labels[label]) for name, label in out.named.items()},
+            address_map=address_map,
+            address_map_offset=map_offset,
+            stretches=_stretches(done, runs, copier.planted),
+            text_start=text_start,
+            text=text,
+            text_holes=text_holes,
+            edited=self._edited(),
+        )
+
+    def _give_up_immovable(self) -> None:
+        plan = self._plan
+        untraceable = {
+            each.address for each in plan.binary.symbols if each.name.startswith(_UNTRACEABLE_CALLEES)
+        }
+        for entry, graph in list(plan.graphs.items()):
+            listing = plan.listings[entry]
+            needing = blocks_needing_flags(plan.binary, graph, listing)
+            self._needing_flags.update(graph.first_counter + index for index in needing)
+            reason = listing.immovable
+            if plan.binary.has_text_relocations:
+                reason = "the loader rewrites its code; build with -fPIC"
+            elif needing and any(
+                block.way is Way.INDIRECT_JUMP and needing.intersection(block.others)
+                for block in graph.blocks
+            ):
+                reason = "it carries flags across an indirect jump"
+            elif untraceable and any(block.target in untraceable for block in graph.blocks):
+                reason = "it uses split stacks or retpolines"
+            if reason:
+                plan.give_up(graph.body, reason)
+
+    def _aim_displacements(self, out: Emitter, runs: Positions) -> None:
+        """Keeps the copied instructions that address data relative to rip pointing at the same data."""
+        listings = self._plan.listings
+        fields = np.array(
+            [each for entry in self._plan.graphs for each in listings[entry].displacements], np.int64
+        )
+        position, address, length, _ = runs[runs[:, 1].searchsorted(fields, "right") - 1].T
+        copied = fields < address + length
+        out.aim_at_original((position + fields - address)[copied], fields[copied] + 4)
+
+    def _text(self, copier: Copier, done: Layout, trap_vacated: bool) -> tuple[np.ndarray, Positions]:
+        doors, binary = self._doors, self._plan.binary
+        base = doors.vacated[0][0]
+        text = np.zeros(doors.vacated[-1][1] - base, np.uint8)
+        for start, end in self._edited():
+            text[start - base : end - base] = np.frombuffer(binary.read(start, end - start), np.uint8)
+        if trap_vacated:
+            _fill_with_traps(text, base, doors)
+
+        door, jump = np.array(list(doors.jumps.items()), np.int64).T - base
+        is_short = door != jump
+        text[door[is_short]] = SHORT_JUMP
+        text[door[is_short] + 1] = (jump - door - SHORT)[is_short].astype(np.uint8)
+        text[jump] = JUMP[0]
+        ends = np.concatenate((jump + LONG, np.array(list(copier.call_labels), np.int64) - base))
+        labels = [*map(copier.door_labels.__getitem__, doors.jumps), *copier.call_labels.values()]
+        text[ends[:, None] - np.arange(1, 5)] = 0
+        add_to_words(text, ends - 4, done.labels[labels] - (ends + base))
+        return text, ends - 4
+
+    def _edited(self) -> list[tuple[int, int]]:
+        """Neighbouring ranges are written together, with the unchanged bytes between them."""
+        merged: list[tuple[int, int]] = []
+        for start, end in self._doors.vacated:
+            gap = start - merged[-1][1] if merged else layout.PAGE
+            if gap < layout.PAGE and len(self._plan.binary.read(start - gap - 1, gap + 2)) == gap + 2:
+                start = merged.pop()[0]
+            merged.append((start, end))
+        return merged
+
+
+def _fill_with_traps(text: np.ndarray, base: int, doors: Doors) -> None:
+    original = text.copy()
+    for start, end in doors.vacated:
+        text[start - base : end - base] = _TRAP
+    for start, end in doors.calls.items():
+        text[start - base : end - base] = original[start - base : end - base]
+
+
+def _address_map(done: Layout, runs: Positions, text_start: int) -> np.ndarray:
+    position, address, length, lead = runs.T
+    position, lead = done.moved(position), done.moved(lead)
+    rows = np.column_stack((lead, address - text_start, length, position - lead))
+    end = [position[-1] + length[-1] + 1, address[-1] - text_start + length[-1] + 1, 0, 0]
+    return np.vstack((rows, end)).astype("<u4")
+
+
+def _stretches(done: Layout, runs: Positions, planted: list[int]) -> Positions:
+    pieces = np.array([0, 0, *planted], np.int64).reshape(-1, 2)
+    runs = runs[runs[:, 2] > 0]
+    starts = done.moved(np.concatenate((pieces[:, 0], runs[:, 0])))
+    table = np.vstack(
+        (starts, np.concatenate((pieces[:, 1], runs[:, 1])), np.arange(len(starts)) >= len(pieces))
+    )
+    return np.ascontiguousarray(table[:, starts.argsort(kind="stable")])

@@ -1,0 +1,122 @@
+"""Finds room in the original code for the jumps that lead into the copy.
+
+A *door* is an original address that control can still come to: an entry, a return address or a landing pad.
+Calls stay where they are, so that return addresses are the original ones and unwinding needs nothing.
+"""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from stmtprof.breakpoints import x86
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.listing import CALLS
+from stmtprof.breakpoints.plan import Plan
+
+LONG, SHORT = 5, 2  # sizes of jumps
+_FREE, _TAKEN = b"\1", b"\0"
+_WIDEST_PADDING = 64
+
+
+@dataclass(slots=True)
+class Doors:
+    # Where each door's long jump is: at the door itself, or nearby with a short jump leading to it.
+    jumps: dict[int, int]
+    # The end of each call that stays in place, by its start. The copy imitates those that made room for a door.
+    calls: dict[int, int]
+    vacated: list[tuple[int, int]]  # sorted ranges that may be written
+
+
+def place_doors(plan: Plan, detours: Collection[int]) -> Doors:
+    """Gives up the bodies that have no room. `detours` are further doors."""
+    while True:
+        room = _Room(plan, detours)
+        crowded = {plan.body_at(door) for door in room.place()}
+        if not crowded:
+            return room.doors
+        for body in filter(None, crowded):
+            plan.give_up(body, "it is too short to hold a jump")
+
+
+def _door_addresses(graph: Graph) -> Iterator[int]:
+    yield graph.body.entry
+    yield from (graph.starts[index] for index in graph.side_entries)
+    yield from (block.end for block in graph.blocks if block.way in CALLS and block.follower is not None)
+
+
+def _vacated(plan: Plan) -> Iterator[tuple[int, int]]:
+    """The bodies that move, and the padding after them."""
+    starts = sorted(
+        {start for body in plan.outline.bodies for start, _ in body.ranges}.union(plan.symbol_names)
+    )
+    for graph in plan.graphs.values():
+        for start, end in graph.body.ranges:
+            following = bisect_left(starts, end)
+            limit = starts[following] if following < len(starts) else end
+            padded = limit - end <= _WIDEST_PADDING and x86.is_padding(plan.binary, end, limit)
+            yield start, limit if padded else end
+
+
+class _Room:
+    def __init__(self, plan: Plan, detours: Collection[int]) -> None:
+        graphs = plan.graphs.values()
+        calls = {block.last: block.end for graph in graphs for block in graph.blocks if block.way in CALLS}
+        self.doors = Doors({}, calls, sorted(_vacated(plan)))
+        addresses = {door for graph in graphs for door in _door_addresses(graph)}
+        self._addresses = sorted(addresses.union(filter(plan.graph_at, detours)))
+        self._base = min((start for start, _ in self.doors.vacated), default=0)
+        self._free = bytearray(max((end for _, end in self.doors.vacated), default=0) - self._base)
+        for start, end in self.doors.vacated:
+            self._mark(start, end, _FREE)
+        for start, end in calls.items():
+            self._mark(start, end, _TAKEN)
+
+    def place(self) -> Iterator[int]:
+        """Yields the doors for which there is no room."""
+        short = []
+        for door, following in zip(self._addresses, [*self._addresses[1:], 1 << 63], strict=False):
+            room = self._room(door, following)
+            if room < SHORT and door + room < following and door + room in self.doors.calls:
+                self._evict_call(door + room)
+                room = self._room(door, following)
+            if room == LONG:
+                self._take(door, door)
+            elif room >= SHORT:
+                self._mark(door, door + SHORT, _TAKEN)
+                short.append((door, following))
+            else:
+                yield door
+        for door, following in short:
+            if not self._place_nearby(door, following):
+                yield door
+
+    def _place_nearby(self, door: int, following: int) -> bool:
+        low, high = door + SHORT - 128, door + SHORT + 127
+        nearby_calls = None
+        while (
+            found := self._free.find(_FREE * LONG, max(low - self._base, 0), high + LONG - self._base)
+        ) < 0:
+            if nearby_calls is None:
+                nearby_calls = [each for each in range(low, high) if each in self.doors.calls]
+            if not nearby_calls:
+                return False
+            self._evict_call(nearby_calls.pop())
+            if self._room(door + SHORT, following) >= LONG - SHORT:
+                self._take(door, door)
+                return True
+        self._take(door, self._base + found)
+        return True
+
+    def _room(self, address: int, limit: int) -> int:
+        here = self._free[address - self._base : min(address + LONG, limit) - self._base]
+        return len(here.partition(_TAKEN)[0])
+
+    def _take(self, door: int, address: int) -> None:
+        self.doors.jumps[door] = address
+        self._mark(address, address + LONG, _TAKEN)
+
+    def _evict_call(self, start: int) -> None:
+        self._mark(start, self.doors.calls.pop(start), _FREE)
+
+    def _mark(self, start: int, end: int, state: bytes) -> None:
+        self._free[start - self._base : end - self._base] = state * (end - start)

@@ -1,0 +1,26 @@
+"""Finds the blocks that a counter must not change the flags of."""
+
+from stmtprof.breakpoints import x86
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.listing import CALLS, Listing
+
+
+def blocks_needing_flags(binary: Binary, graph: Graph, listing: Listing) -> set[int]:
+    """Those that use, or pass on to a use, flags that were set before them."""
+    pending = []
+    for setter, use in listing.flag_uses:
+        block = graph.block_at(use)
+        if block is not None and setter < graph.starts[block]:
+            pending.append(block)
+    needing = set(pending)
+    predecessors = graph.predecessors() if pending else []
+    while pending:
+        for index in predecessors[pending.pop()]:
+            block = graph.blocks[index]
+            if index in needing or block.way in CALLS:
+                continue
+            if not any(map(x86.sets_flags, x86.decode(binary, block.start, block.end))):
+                needing.add(index)
+                pending.append(index)
+    return needing

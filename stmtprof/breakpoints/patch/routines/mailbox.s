@@ -1,0 +1,74 @@
+; Lets a thread call for the recorder while no debugger is attached, and run system calls on its behalf.
+
+; Replaces the empty function that the loader calls around each change to the list of libraries.
+loader_changed:
+    push rax
+    lea rax, [rip+.ask]
+    jmp shielded
+.ask:
+    mov r12d, LOADER_CHANGED
+    jmp ask
+
+; Replaces the system call in libc's `execve`.
+execve:
+    push rsi
+    mov esi, X_OK
+    mov eax, SYS_access             ; a search of PATH need not trouble the recorder for each miss
+    syscall
+    pop rsi
+    test rax, rax
+    jnz .unannounced
+    call .announce
+    mov eax, SYS_execve
+    syscall
+    push rax
+    lea rax, [rip+.ask_failed]
+    jmp shielded
+.unannounced:
+    mov eax, SYS_execve
+    syscall
+    ret
+.announce:
+    push rax
+    lea rax, [rip+.ask]
+    jmp shielded
+.ask:
+    mov r12d, WILL_EXEC
+    jmp ask
+.ask_failed:
+    mov r12d, EXEC_FAILED
+
+; Posts request r12 with argument r13, and serves the recorder until it is done or gone.
+ask:
+    xor eax, eax
+    lock cmpxchg [rbx+ASKER_TID], r15d
+    je .post
+    call wait_for_recorder
+    jnz ask
+    ret
+.post:
+    mov [rbx+ASKER_PID], r14d
+    mov [rbx+REQUEST], r12d
+    mov rax, r13
+.hand_over:
+    mov [rbx+WORDS], rax
+    mov dword [rbx+TURN], TURN_RECORDER
+.wait:
+    call wait_for_recorder
+    jz .done
+    cmp dword [rbx+TURN], TURN_RECORDER
+    je .wait
+    cmp dword [rbx+TURN], TURN_SYSTEM_CALL
+    jne .done
+    mov rax, [rbx+WORDS]
+    mov rdi, [rbx+WORDS+8]
+    mov rsi, [rbx+WORDS+16]
+    mov rdx, [rbx+WORDS+24]
+    mov r10, [rbx+WORDS+32]
+    mov r8, [rbx+WORDS+40]
+    mov r9, [rbx+WORDS+48]
+    syscall
+    jmp .hand_over
+.done:
+    mov dword [rbx+ASKER_TID], 0
+    ret

@@ -1,0 +1,39 @@
+"""Everything that is worked out about a body only once it has run, or is about to."""
+
+from functools import cached_property
+
+from stmtprof.breakpoints.cycles import find_shape
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.loops import SourceLoop, find_loops
+from stmtprof.breakpoints.marks import Mark, find_marks
+from stmtprof.breakpoints.plan import Plan
+
+
+class Reading:
+    """A graph, read as source code."""
+
+    def __init__(self, plan: Plan, graph: Graph) -> None:
+        self.plan = plan
+        self.graph = graph
+        self.rows = plan.rows(graph)
+        self.shape = find_shape(graph)
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        marks = find_marks(self.plan, self.graph, self.rows, self.shape)
+        return [mark for mark in marks if self.plan.is_selected(mark.statement)]
+
+    @cached_property
+    def loops(self) -> list[SourceLoop]:
+        loops = find_loops(self.plan, self.graph, self.rows, self.shape)
+        return [loop for loop in loops if self.plan.is_selected(loop.statement)]
+
+
+class Readings(dict[Graph, Reading]):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self._plan = plan
+
+    def __missing__(self, graph: Graph) -> Reading:
+        self[graph] = Reading(self._plan, graph)
+        return self[graph]

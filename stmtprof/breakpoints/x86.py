@@ -1,0 +1,148 @@
+"""Decodes x86-64 code."""
+
+from collections.abc import Iterator
+from enum import IntEnum, auto
+
+from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits
+
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.listing import Listing, UnmeasurableError, Way
+from stmtprof.breakpoints.outline import Body
+
+# The flags that a counter's `inc` destroys. It keeps the carry.
+_FLAGS = RflagsBits.OF | RflagsBits.SF | RflagsBits.ZF | RflagsBits.AF | RflagsBits.PF
+_WAYS = {
+    FlowControl.UNCONDITIONAL_BRANCH: Way.JUMP,
+    FlowControl.CONDITIONAL_BRANCH: Way.BRANCH,
+    FlowControl.CALL: Way.CALL,
+    FlowControl.INDIRECT_BRANCH: Way.INDIRECT_JUMP,
+    FlowControl.INDIRECT_CALL: Way.INDIRECT_CALL,
+    FlowControl.RETURN: Way.RETURN,
+    FlowControl.EXCEPTION: Way.HALT,
+}
+_CONSTANT_LOADS = (Code.MOV_R32_IMM32, Code.MOV_RM64_IMM32, Code.MOV_R64_IMM64, Code.PUSHQ_IMM32)
+_WIDE_IMMEDIATES = (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64, OpKind.IMMEDIATE64)
+
+
+class _Role(IntEnum):
+    PLAIN = 0
+    SETS_FLAGS = auto()
+    USES_FLAGS = auto()
+    LOADS_CONSTANT = auto()
+    PADS = auto()
+    TRANSFERS = auto()
+
+
+_roles: dict[int, _Role] = {}  # by opcode: asking iced about every instruction would double the time
+
+
+def _role(instruction: Instruction) -> _Role:
+    if instruction.flow_control not in (FlowControl.NEXT, FlowControl.INTERRUPT):
+        return _Role.TRANSFERS
+    if instruction.rflags_read & _FLAGS:
+        return _Role.USES_FLAGS
+    if sets_flags(instruction):
+        return _Role.SETS_FLAGS
+    if instruction.code in _CONSTANT_LOADS:
+        return _Role.LOADS_CONSTANT
+    return _Role.PADS if instruction.mnemonic in (Mnemonic.NOP, Mnemonic.INT3) else _Role.PLAIN
+
+
+def sets_flags(instruction: Instruction) -> bool:
+    """Whether no earlier value of the flags that `inc` destroys survives an instruction."""
+    if instruction.rflags_modified & _FLAGS != _FLAGS:
+        return False
+    # A shift by %cl, like a repeated comparison, leaves the flags alone when the count is 0.
+    last = instruction.op_count - 1
+    by_cl = last > 0 and instruction.op_register(last) == Register.CL and instruction.mnemonic in _SHIFTS
+    return not by_cl and not instruction.is_string_instruction
+
+
+_SHIFTS = (Mnemonic.SHL, Mnemonic.SAL, Mnemonic.SHR, Mnemonic.SAR, Mnemonic.SHLD, Mnemonic.SHRD)
+
+
+def decode(binary: Binary, start: int, end: int) -> Decoder:
+    return Decoder(64, binary.read(start, end - start), ip=start)
+
+
+def scan(binary: Binary, body: Body) -> Listing:
+    listing = Listing()
+    for start, end in body.ranges:
+        if len(binary.read(start, end - start)) != end - start:
+            raise UnmeasurableError("its debug info names code that the file does not have")
+        _scan_range(binary, decode(binary, start, end), listing)
+    if any(way is Way.INDIRECT_JUMP and slot is None for _, _, way, slot in listing.transfers):
+        listing.references = sorted({*listing.references, *_absolute_references(binary, body)})
+    return listing
+
+
+def _scan_range(binary: Binary, decoder: Decoder, listing: Listing) -> None:
+    roles, note, flags_set = _roles, listing.instructions.add, -1
+    for instruction in decoder:
+        address = instruction.ip
+        note(address)
+        if instruction.is_ip_rel_memory_operand:
+            listing.references.append((address, instruction.ip_rel_memory_address))
+            offset = decoder.get_constant_offsets(instruction).displacement_offset
+            listing.displacements.append(address + offset)
+        role = roles.get(instruction.code)
+        if role is None:
+            role = roles[instruction.code] = _role(instruction)
+        if not role:
+            continue
+        if role is _Role.SETS_FLAGS:
+            flags_set = address
+        elif role is _Role.TRANSFERS:
+            way = _note_transfer(binary, instruction, listing)
+            if way is Way.BRANCH and instruction.rflags_read & _FLAGS:
+                listing.flag_uses.append((flags_set, address))
+        elif role is _Role.USES_FLAGS:
+            listing.flag_uses.append((flags_set, address))
+        elif role is _Role.LOADS_CONSTANT:
+            listing.references.append((address, instruction.immediate(instruction.op_count - 1)))
+        else:
+            listing.padding[address] = instruction.next_ip
+
+
+def _note_transfer(binary: Binary, instruction: Instruction, listing: Listing) -> Way:
+    way = _WAYS.get(instruction.flow_control)
+    target: int | None = instruction.near_branch_target or None
+    if way is None or instruction.is_invalid:
+        raise UnmeasurableError("it holds data, a transaction or an unknown instruction")
+    if way is Way.CALL and target is None:
+        way = Way.SYSTEM_CALL
+    elif way is Way.BRANCH and not instruction.is_jcc_short_or_near:
+        listing.immovable = "it uses a branch that has no long form"
+    elif way in (Way.INDIRECT_CALL, Way.INDIRECT_JUMP):
+        if not (instruction.is_call_near_indirect or instruction.is_jmp_near_indirect):
+            listing.immovable = "it changes the code segment"
+        if instruction.is_ip_rel_memory_operand and instruction.ip_rel_memory_address in binary.imports:
+            target = instruction.ip_rel_memory_address
+    listing.transfers.append((instruction.ip, instruction.next_ip, way, target))
+    return way
+
+
+def _absolute_references(binary: Binary, body: Body) -> Iterator[tuple[int, int]]:
+    """Code that is not position-independent names its jump tables by number."""
+    for start, end in body.ranges:
+        for instruction in decode(binary, start, end):
+            for operand in range(instruction.op_count):
+                kind = instruction.op_kind(operand)
+                if kind == OpKind.MEMORY and instruction.memory_displ_size >= 4:
+                    yield instruction.ip, instruction.memory_displacement
+                elif kind in _WIDE_IMMEDIATES:
+                    yield instruction.ip, instruction.immediate(operand)
+
+
+def stub_slot(binary: Binary, address: int) -> int | None:
+    """The slot that the linker's stub at an address jumps through, if there is such a stub."""
+    for instruction in decode(binary, address, address + 16):
+        if instruction.is_jmp_near_indirect and instruction.is_ip_rel_memory_operand:
+            return instruction.ip_rel_memory_address
+        if instruction.code not in (Code.ENDBR64, Code.MOV_R32_IMM32):
+            break
+    return None
+
+
+def is_padding(binary: Binary, start: int, end: int) -> bool:
+    return all(_role(instruction) is _Role.PADS for instruction in decode(binary, start, end))
