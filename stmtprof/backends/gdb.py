@@ -26,7 +26,6 @@ _SETTINGS = (
     # Both would put code or breakpoints of GDB's into the program.
     "displaced-stepping off",
     "may-call-functions off",
-    "scheduler-locking step",
     "print frame-info location-and-address",
     "print frame-arguments none",
     "print repeats unlimited",
@@ -85,6 +84,7 @@ class Gdb:
         self._mi.forget_notifications()
         self._mi.execute(f"-target-attach {pid}")
         event = self._await_stop(None)
+        self._mi.execute("-gdb-set scheduler-locking step")  # refused until there is a process
         if not self._catches_exec:
             self._mi.execute(mi.console("catch exec"))
             self._catches_exec = True
