@@ -9,7 +9,7 @@ import os
 import signal
 from collections.abc import Iterable, Mapping, Sequence
 
-from stmtprof.backends import conditions, procfs, signals
+from stmtprof.backends import conditions, procfs, signals, syscalls
 from stmtprof.backends.channel import DebuggerLostError
 from stmtprof.backends.debugger import Hit, Reason, Stop
 from stmtprof.backends.driver import Cause, Driver, Event
@@ -45,19 +45,21 @@ class Controller:
         return self._driver.describe()
 
     def attach(self, pid: int) -> None:
+        self.pid = self._interruption.pid = pid
         try:
             events = self._driver.attach(pid)
         except DebuggerLostError:
             raise
         except Error as error:
             raise explain_refusal(pid, str(error)) from None
-        self.pid = self._interruption.pid = pid
         self._interruption.signal_under_way = self._suspended = False
         self._milestone = None
         self._attached = Sites(self._driver, pid)
         self._note_all(events)
 
     def resume(self) -> Stop:
+        if self._attached is None and procfs.is_dying(self.pid):
+            return Stop(Reason.ENDED)
         while self._milestone is None:
             if hits := self._new_hits():
                 return Stop(Reason.HIT, hits)
@@ -70,6 +72,7 @@ class Controller:
             except Error:
                 if not procfs.is_dying(self.pid):
                     raise
+                self._driver.release_killed()
                 self._note(Event(Cause.ENDED))
         reason, self._milestone = self._milestone, None
         return Stop(reason)
@@ -131,6 +134,9 @@ class Controller:
         if self._attached is None:
             return
         try:
+            if procfs.is_dying(self.pid) and not self._running:
+                self._driver.release_killed()
+                return
             if self._running:
                 self._interruption.stop_process()
                 self._note_all(self._wait())
@@ -147,6 +153,7 @@ class Controller:
         except Error:
             if not procfs.is_dying(self.pid):
                 raise
+            self._driver.release_killed()
         finally:
             self._forget_program()
 
@@ -190,10 +197,23 @@ class Controller:
             self._await_sigcont()
             return
         for thread, address in list(self._reported.items()):
-            if address in self._sites and self._pc(thread) == address:
+            if self._pc(thread) != address:
+                del self._reported[thread]
+            elif thread not in self._signals and self._sites.hides_programs_trap(address):
+                # A debugger would take the program's own int3 for the breakpoint, and swallow the signal.
+                del self._reported[thread]
+                self.set_registers(thread, {"pc": address + 1})
+                self._signals[thread] = signal.SIGTRAP
+                return
+            elif address in self._sites:
                 self._step_over(Hit(thread, address))
                 return
-            del self._reported[thread]
+            else:
+                del self._reported[thread]
+        for thread, number in self._signals.items():
+            if number == signal.SIGTRAP:
+                self._deliver_sigtrap(thread)
+                return
         self._run()
 
     def _run(self) -> None:
@@ -221,15 +241,26 @@ class Controller:
         number = self._signals.get(thread)
         if number and signals.has_handler(self.pid, number):
             self._interrupted_hits.setdefault(hit, set()).add(self._sp(thread))
-        event = self._step(thread, address)
+        event = self._deliver_sigtrap(thread) if number == signal.SIGTRAP else self._step(thread, address)
         if event.pc != address or (event.cause is not Cause.SIGNAL and not self._repeats(address)):
             self._reported.pop(thread, None)
+
+    def _deliver_sigtrap(self, thread: int) -> Event:
+        del self._signals[thread]
+        action = syscalls.trap_action(self, thread)
+        self._signals[thread] = signal.SIGTRAP
+        self._reported.pop(thread, None)
+        event = self._step(thread, self._pc(thread))
+        if action and event.cause is not Cause.ENDED:
+            syscalls.restore_trap_action(self, thread, action)
+            self._positions[thread] = event
+        return event
 
     def _repeats(self, address: int) -> bool:
         """Whether this is an x86 string instruction with `rep`, of which a step does only one round."""
         return self._sites.read(address, 1) in (b"\xf2", b"\xf3", b"\x66")
 
-    def _step(self, thread: int, pc: int) -> Event:
+    def _step(self, thread: int, pc: int, *, is_retry: bool = False) -> Event:
         self._driver.pass_signals(unseen=False)
         with self._sites.lifted(pc, native_too=thread in self._signals):
             self._driver.step(thread, self._signals)
@@ -241,6 +272,9 @@ class Controller:
             info = self._siginfo(thread)
             if info.number == signal.SIGTRAP and info.code <= 0:
                 event = Event(Cause.SIGNAL, thread, pc, signal.SIGTRAP)
+            elif info.code == signals.SI_KERNEL and event.cause is Cause.BREAKPOINT and not is_retry:
+                # GDB steps into a breakpoint, not over it, if the pc was set to it since the last stop.
+                return self._step(thread, pc, is_retry=True)
         self._note(event)
         return event
 
@@ -272,6 +306,8 @@ class Controller:
             self.set_registers(thread, {"pc": pc - 1})
         elif number == signal.SIGSTOP and self._interruption.signal_under_way:
             self._interruption.signal_under_way = False
+        elif number == signal.SIGTRAP and signals.is_ignored(self.pid, number):
+            pass
         elif signals.would_suspend(self.pid, number):
             # A debugger lets a process run on from such a stop, so it is held here instead.
             self._suspended = True

@@ -44,10 +44,13 @@ class Driver(Protocol):
         """Raises `Error` with the debugger's own words."""
 
     def run(self, signals: Mapping[int, int]) -> None:
-        """Resume all threads. Of the signals that they stopped with, deliver these and drop the rest."""
+        """Resume all threads. Of the signals that they stopped with, deliver these and drop the rest.
+
+        SIGTRAP is delivered only by `step`, which does so whatever the thread stopped with.
+        """
 
     def step(self, thread: int, signals: Mapping[int, int]) -> None:
-        """Start a step of one thread. If a signal is delivered to it, the step ends at the handler's start."""
+        """Start a step of one thread. If that delivers a signal, the step ends in the handler."""
 
     def wait(self, doorbell: Doorbell) -> list[Event]:
         """Wait for the stop that follows `run` or `step`. After a step, only that thread has an event."""
@@ -85,5 +88,8 @@ class Driver(Protocol):
 
     def detach(self) -> None:
         """Let go of a process that has no breakpoints, and deliver no signal."""
+
+    def release_killed(self) -> None:
+        """Let go of a process that was killed while stopped. Until then its parent cannot reap it."""
 
     def close(self) -> None: ...

@@ -6,7 +6,7 @@ import re
 import signal
 import struct
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import partial
 
 from stmtprof.backends import conditions, mi, signals
 from stmtprof.backends.channel import Channel
@@ -56,7 +56,13 @@ class Gdb:
         # With no server named debuginfod is off, also in a GDB too old to have a setting for it.
         private = ("DEBUGINFOD", "PYTHON", "LD_PRELOAD")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(private)}
-        self._channel = Channel(command, environment | {"LC_ALL": "C"})
+        self._start_channel = partial(Channel, command, environment | {"LC_ALL": "C"})
+        self._start()
+
+    def _start(self) -> None:
+        self._channel = self._start_channel()
+        self._session: mi.Session | None = None
+        self._stepping = False
         self._pid = 0
         self._names: dict[int, str] = {}  # GDB's number for each thread
         self._tids: dict[str, int] = {}
@@ -70,14 +76,19 @@ class Gdb:
         self._passes_sigtrap = False
         self._signals_unseen: bool | None = None
 
-    @cached_property
+    @property
     def _mi(self) -> mi.Session:
-        return mi.Session(self._channel)
+        self._session = self._session or mi.Session(self._channel)
+        return self._session
 
     def describe(self) -> str:
         return "GDB " + self._mi.printed_by("show version").splitlines()[0].split()[-1]
 
     def attach(self, pid: int) -> list[Event]:
+        if self._stepping:
+            # A GDB whose last process died in mid-step fails an assertion at the next one's first stop.
+            self.close()
+            self._start()
         self._pid = pid
         self.pass_signals(unseen=False)
         self._forget_program()
@@ -92,24 +103,21 @@ class Gdb:
 
     def run(self, signals: Mapping[int, int]) -> None:
         commands = [c for thread in list(self._stop_signals) for c in self._drop_signal(thread, signals)]
-        trapped = [thread for thread, number in signals.items() if number == signal.SIGTRAP]
-        if trapped:
-            # Told to pass SIGTRAP in general, GDB would pass those of its own breakpoints too.
-            commands.append(mi.console("signal SIGTRAP &", self._name(trapped[0])))
-        else:
-            commands.append(f"-exec-continue --thread {self._name(self._current)}")
-        self._mi.execute(*commands)
+        self._mi.execute(*commands, f"-exec-continue --thread {self._name(self._current)}")
 
     def step(self, thread: int, signals: Mapping[int, int]) -> None:
         name = self._name(thread)
         commands = self._drop_signal(thread, signals)
         if signals.get(thread) == signal.SIGTRAP:
+            # Told to pass SIGTRAP in general, GDB would pass those of its own breakpoints too.
             commands += [mi.console("handle SIGTRAP pass"), mi.console("queue-signal SIGTRAP", name)]
             self._passes_sigtrap = True
+        self._stepping = True
         self._mi.execute(*commands, f"-exec-step-instruction --thread {name}")
 
     def wait(self, doorbell: Doorbell) -> list[Event]:
         event = self._await_stop(doorbell)
+        self._stepping &= event.cause is Cause.ENDED
         if self._passes_sigtrap:
             self._passes_sigtrap = False
             self._mi.execute(mi.console("handle SIGTRAP nopass"))
@@ -229,6 +237,11 @@ class Gdb:
         drops = [c for thread in list(self._stop_signals) for c in self._drop_signal(thread, {})]
         self._mi.execute(*drops, "-target-detach")
 
+    def release_killed(self) -> None:
+        with contextlib.suppress(mi.CommandError):
+            self._mi.execute(mi.console("kill"))
+        self._forget_program()
+
     def close(self) -> None:
         self._channel.close()
 
@@ -242,9 +255,6 @@ class Gdb:
             kind, fields = self._mi.notification(doorbell)
             if kind == "thread-exited":
                 self._names.pop(self._tids.pop(fields["id"], 0), None)
-            elif kind == "thread-group-exited":
-                self._forget_program()
-                return Event(Cause.ENDED)
             else:
                 return self._event(fields)
 
@@ -253,6 +263,9 @@ class Gdb:
         reason = reason if isinstance(reason, str) else reason[-1]
         if reason == "exec":
             self._forget_program()
+        elif reason.startswith("exited"):
+            self._forget_program()
+            return Event(Cause.ENDED)
         if "frame" not in fields:  # the only thread that ran has ended
             self._current = self.threads()[0]
             return Event(Cause.PAUSE)

@@ -29,8 +29,9 @@ class Ended:
 class Child:
     """The program's process. While a debugger is attached, its end shows only after `Reason.ENDED`."""
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, debugger: Debugger) -> None:
         self.pid = pid
+        self._debugger = debugger
         self._cpu_before_exec = 0.0
         self._ended: Ended | None = None
 
@@ -46,7 +47,16 @@ class Child:
         """Kill and reap the process, whether or not a debugger is attached."""
         if self._ended is None:
             os.kill(self.pid, signal.SIGKILL)
+            if self._debugger.pid == self.pid:
+                self._release()
             self.wait()
+
+    def _release(self) -> None:
+        """A tracer hears of a death before the parent does, and an idle one does not listen."""
+        try:
+            self._debugger.detach()
+        except Error:
+            self._debugger.close()
 
     def _reap(self, options: int) -> Ended | None:
         if self._ended is None:
@@ -99,10 +109,10 @@ def launch(debugger: Debugger, path: str, argv: Sequence[str], environment: Mapp
         finally:
             os.close(go_reader)
             os.close(report_writer)
-        child = Child(pid)
+        child = Child(pid, debugger)
         try:
             report.read(1)
-            debugger.attach(pid)
+            _attach(debugger, pid)
             go.write(b"!")
             _run_to_exec(debugger, path, report_reader)
         except BaseException:
@@ -110,6 +120,14 @@ def launch(debugger: Debugger, path: str, argv: Sequence[str], environment: Mapp
             raise
     child._cpu_before_exec = procfs.thread_cpu_seconds(pid, pid)
     return child
+
+
+def _attach(debugger: Debugger, pid: int) -> None:
+    try:
+        debugger.attach(pid)
+    except KeyboardInterrupt:
+        debugger.close()  # there is no telling how far it got
+        raise
 
 
 def _run_to_exec(debugger: Debugger, path: str, report: int) -> None:

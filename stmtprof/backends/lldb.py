@@ -58,7 +58,10 @@ class Lldb:
         self._send("run", list(signals.values()))
 
     def step(self, thread: int, signals: Mapping[int, int]) -> None:
-        self._send("step", thread, list(signals.values()))
+        if signals.get(thread) == signal.SIGTRAP:
+            self._send("deliver_sigtrap", thread)
+        else:
+            self._send("step", thread, [number for number in signals.values() if number != signal.SIGTRAP])
 
     def wait(self, doorbell: Doorbell) -> list[Event]:
         events = _events(self._receive(doorbell))
@@ -139,6 +142,9 @@ class Lldb:
 
     def detach(self) -> None:
         self._call("detach")
+
+    def release_killed(self) -> None:
+        self._call("release_killed")
 
     def close(self) -> None:
         self._channel.close()

@@ -12,6 +12,7 @@ import os
 import re
 import select
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -63,6 +64,8 @@ class Worker:
 
     def attach(self, pid: int, symbols: bool) -> list[list[Any]]:
         self._set(f"symbols.load-on-demand {str(not symbols).lower()}")
+        if self._target is not None:
+            self._debugger.DeleteTarget(self._target)
         self._target = self._debugger.CreateTarget("")
         error = lldb.SBError()
         self._process = self._target.AttachToProcessWithID(lldb.SBListener(), pid, error)
@@ -85,6 +88,25 @@ class Worker:
         _check(error)
         stepped = self._process.GetThreadByID(thread)
         return self._events([stepped] if stepped.IsValid() else []) or [["PAUSE"]]
+
+    def deliver_sigtrap(self, thread: int) -> list[list[Any]]:
+        """LLDB would take it for its own, so lldb-server is asked directly."""
+        reply = self.packet(f"vCont;S{signal.SIGTRAP:02x}:{thread:x}")
+        if not reply.startswith("T"):
+            self.release_killed()
+            return [["ENDED"]]
+        # LLDB still remembers the old registers. Writing the new ones brings it up to date.
+        general = self._thread(thread).GetFrameAtIndex(0).GetRegisters().GetValueAtIndex(0)
+        values = {
+            general.GetChildAtIndex(int(index, 16)).GetName(): int.from_bytes(
+                bytes.fromhex(value), sys.byteorder
+            )
+            for index, value in re.findall(r"(?<=;)([0-9a-f]{2}):([0-9a-f]+)", reply)
+        }
+        self.set_registers(thread, values)
+        (pc,) = self.registers(thread, ["pc"])
+        self._thread(thread).GetFrameAtIndex(0).SetPC(pc)
+        return [["PAUSE", thread, pc, 0]]
 
     def pass_signals(self, unseen: bool, always_seen: list[int]) -> None:
         table = self._process.GetUnixSignals()
@@ -166,7 +188,10 @@ class Worker:
         self._allow([])
         self._pid = 0
         _check(self._process.Detach())
-        self._debugger.DeleteTarget(self._target)
+
+    def release_killed(self) -> None:
+        self._pid = 0
+        self._process.Kill()
 
     def stop_when_orphaned(self) -> None:
         """In a thread of its own: once stmtprof is gone, end any `run`, so that `leave` gets its turn."""

@@ -14,7 +14,7 @@ Fields = dict[str, Any]
 # Commands are sent this many at a time, so that they fit the pipe while GDB is blocked on its output.
 _BATCH = 200
 _LINES_KEPT = 10_000
-_WANTED = ("*stopped", "=thread-exited", "=thread-group-exited")
+_WANTED = ("*stopped", "=thread-exited")
 # pygdbmi takes longer to parse a record than GDB takes to stop, so the two that each hit needs go round it.
 _PLAIN_STOP = re.compile(
     r'\*stopped,reason="(?P<reason>breakpoint-hit|end-stepping-range|signal-received)"'
@@ -78,7 +78,7 @@ class Session:
         return "".join(self._parse(line)["payload"] for line in self._printed if line.startswith("&"))
 
     def notification(self, doorbell: Doorbell | None) -> tuple[str, Fields]:
-        """Wait for a stop, or for the end of a thread or process."""
+        """Wait for a stop, or for the end of a thread."""
         while not self._notifications:
             line = self._channel.receive(doorbell)
             if line.lstrip("0123456789").startswith("^error"):  # a resumption can fail after ^running

@@ -63,6 +63,10 @@ def has_handler(pid: int, number: int) -> bool:
     return _in_mask(procfs.status(pid), "SigCgt", number)
 
 
+def is_ignored(pid: int, number: int) -> bool:
+    return _in_mask(procfs.status(pid), "SigIgn", number)
+
+
 def is_pending(thread: int, number: int) -> bool:
     status = procfs.status(thread)
     return _in_mask(status, "SigPnd", number) or _in_mask(status, "ShdPnd", number)
@@ -74,8 +78,7 @@ def would_suspend(pid: int, number: int) -> bool:
         return False
     if number == signal.SIGSTOP:
         return True
-    status = procfs.status(pid)
-    return not (_in_mask(status, "SigCgt", number) or _in_mask(status, "SigIgn", number) or _is_orphaned(pid))
+    return not (has_handler(pid, number) or is_ignored(pid, number) or _is_orphaned(pid))
 
 
 def _is_orphaned(pid: int) -> bool:

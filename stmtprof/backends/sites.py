@@ -21,6 +21,7 @@ class Sites:
         self._driver = driver
         # Elsewhere a trap is not one byte, and only the debugger knows how to hide it.
         self._memory = Memory(pid) if platform.machine() == "x86_64" else None
+        self._programs_traps: set[int] = set()
         self._native: set[int] = set()
         self._conditional: set[int] = set()
         self._traps: dict[int, int] = {}  # the byte that each replaced
@@ -33,6 +34,10 @@ class Sites:
     def is_trap(self, address: int) -> bool:
         return address in self._traps
 
+    def hides_programs_trap(self, address: int) -> bool:
+        """Whether the instruction at a present or former site is itself an int3."""
+        return address in self._programs_traps
+
     def __contains__(self, address: int) -> bool:
         return self.is_unconditional(address) or address in self._conditional
 
@@ -42,6 +47,7 @@ class Sites:
         if self._memory:
             # A trap that is there already is the debugger's or the program's, and only the former can share.
             free = {address: byte for address, byte in traps.peek(self._memory, new).items() if byte != INT3}
+            self._programs_traps |= {a for a in new - free.keys() if self.read(a, 1)[0] == INT3}
             if capacity is not None:
                 self._driver.watch_forks()
                 self._originals |= free

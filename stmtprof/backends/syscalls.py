@@ -1,6 +1,10 @@
 """Makes a stopped x86-64 Linux thread perform a system call, and leaves no other trace."""
 
-from stmtprof.backends import procfs
+import platform
+import signal
+import struct
+
+from stmtprof.backends import procfs, signals
 from stmtprof.backends.debugger import Debugger
 from stmtprof.errors import Error
 
@@ -9,6 +13,11 @@ _ARGUMENTS = ("rdi", "rsi", "rdx", "r10", "r8", "r9")
 # The kernel restarts an interrupted call from rax and orig_rax. The latter comes last because a debugger
 # may reset it when the pc is set.
 _CLOBBERED = ("pc", "rax", "rcx", "r11", "eflags", "orig_rax")
+_RT_SIGACTION = 13
+_SIGACTION = struct.Struct("4Q")  # handler, flags, restorer, mask
+_SA_RESETHAND = 0x8000_0000
+_SIGSET_SIZE = 8
+_RED_ZONE = 128
 _WORD = 1 << 64
 _NOT_IN_A_CALL = _WORD - 1
 
@@ -28,6 +37,33 @@ def inject(debugger: Debugger, thread: int, number: int, *arguments: int) -> int
     if pc != instruction + len(_SYSCALL):
         raise Error(f"The program did not perform system call {number}.\nTry --engine stop.")
     return result - _WORD if result >= _WORD // 2 else result
+
+
+def trap_action(debugger: Debugger, thread: int) -> bytes:
+    """The program's lasting SIGTRAP handler as the kernel holds it; empty if there is none."""
+    if platform.machine() != "x86_64" or not signals.has_handler(debugger.pid, signal.SIGTRAP):
+        return b""
+    place = _scratch(debugger, thread)
+    if inject(debugger, thread, _RT_SIGACTION, signal.SIGTRAP, 0, place, _SIGSET_SIZE) != 0:
+        return b""
+    action = debugger.read(place, _SIGACTION.size)
+    return b"" if _SIGACTION.unpack(action)[1] & _SA_RESETHAND else action
+
+
+def restore_trap_action(debugger: Debugger, thread: int, action: bytes) -> None:
+    """Call this where a thread has just entered the program's SIGTRAP handler.
+
+    SIGTRAP is blocked there, and a breakpoint or step that finds it so makes the kernel unblock it and
+    forget the handler. The first injection gets that over with, and the second puts the handler back.
+    """
+    place = _scratch(debugger, thread)
+    debugger.write(place, action)
+    for _ in range(2):
+        inject(debugger, thread, _RT_SIGACTION, signal.SIGTRAP, place, 0, _SIGSET_SIZE)
+
+
+def _scratch(debugger: Debugger, thread: int) -> int:
+    return debugger.registers(thread, ["sp"])[0] - _RED_ZONE - _SIGACTION.size
 
 
 def _find_syscall_instruction(debugger: Debugger) -> int:
