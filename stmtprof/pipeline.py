@@ -34,10 +34,11 @@ def run_and_save(
     environment: Mapping[bytes, bytes] | None = None,
     on_start: Callable[[], None] | None = None,
 ) -> tuple[ProfileData, Outputs]:
-    from stmtprof.recorder.record import record
-
     program = command[0] if "/" in command[0] else shutil.which(command[0])
     outputs = plan_outputs(profile, csv, options.trace, program)
+
+    from stmtprof.recorder.record import record
+
     return _keep(
         record(command, _tracing_to(outputs, options), environment, on_start=on_start), outputs
     ), outputs
