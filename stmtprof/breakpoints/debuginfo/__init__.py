@@ -2,12 +2,13 @@
 
 locate, elf_file     find the DWARF sections
 dwarf/               decodes them
-reader, catalogue    turn units into Findings, with names and producers
+reader, catalogue    turn units into Findings, with names, demangle and producers
 line_table, bodies   settle what code there is, where units contradict each other
-functions            gives each function of the source one number
+functions, scopes    give each function of the source, and each copy of it, one number
 attribution          decides whose each row is
-statements           makes statements of lines, with fortran and c_source
-assembly             runs the last four steps
+statements           makes statements of lines, after concurrent has mended gfortran's
+sources, texts       find the sources and ask the scanners: fortran, c_source, pascal_source
+assembly             puts the Outline together, with its cautions
 """
 
 import gc

@@ -9,6 +9,7 @@ from stmtprof.breakpoints.debuginfo.arrays import Indices, is_among
 from stmtprof.breakpoints.debuginfo.attribution import Attribution
 from stmtprof.breakpoints.debuginfo.bodies import choose_bodies
 from stmtprof.breakpoints.debuginfo.cautions import cautions
+from stmtprof.breakpoints.debuginfo.concurrent import separate_control
 from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, COLUMN, FILE, IS_STMT, LINE
 from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Role
 from stmtprof.breakpoints.debuginfo.functions import Functions
@@ -65,10 +66,15 @@ class _Assembly:
             if (line := texts.last_line(routine))
         }
         builds = [table.build_at(each.entry) for each in bodies]
-        is_gcc = np.array([bool(build and build.producer.startswith("GNU")) for build in builds])
+        is_gcc = np.array([bool(build and build.is_gcc) for build in builds])
         self._scope, self._function = Attribution(functions, scopes, last_lines).correct(
             self._rows, scope, (is_gcc & self._is_optimised)[body]
         )
+        self._looping = [
+            file << 32 | line
+            for file, loops in texts.gfortran_concurrent_loops().items()
+            for line in separate_control(self._rows, self._is_optimised[body], file, loops)
+        ]
         # A launcher's own code has the line of some statement of the program that it starts.
         is_launcher = np.array([each.routine.role is Role.LAUNCHER for each in bodies])
         has_code = np.append(np.diff(self._rows[:, ADDRESS]) != 0, True)
@@ -95,6 +101,8 @@ class _Assembly:
         )
         for_calls = np.where(lines.is_declaration[count:], NONE, count + np.arange(len(calls)))
         table, numbers = lines.statements(np.concatenate((for_rows, for_calls)))
+        places = table[:, statements.FILE] << 32 | table[:, statements.LINE]
+        table[is_among(places, np.array(self._looping, np.int64)), statements.HIDES_LOOPS] = False
         is_gap = lines.is_declaration[:count] & (numbers[:count] == NONE)
         return table, statements.bridge_gaps(numbers[:count], is_gap, self._range), numbers[count:]
 

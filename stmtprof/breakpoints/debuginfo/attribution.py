@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stmtprof.breakpoints.debuginfo.arrays import Indices
 from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, LINE
+from stmtprof.breakpoints.debuginfo.findings import Role
 from stmtprof.breakpoints.debuginfo.functions import Functions
 from stmtprof.breakpoints.debuginfo.scopes import Scopes
 from stmtprof.breakpoints.outline import NONE
@@ -46,11 +47,15 @@ class Attribution:
         cases = list(zip(*(each[chosen].tolist() for each in (place, function, has_code)), strict=True))
         reaches = reach.tolist()
         verdicts = {case: self._owner(reaches, *case) for case in set(cases)}
+        # A row with code is the better witness for its line.
+        verdicts = {case: verdicts.get((*case[:2], True), each) for case, each in verdicts.items()}
         owner = np.array([verdicts[case] for case in cases], np.int64)
 
         found = self._copy_of(owner, scope[chosen], rows[chosen, ADDRESS])
         scope = scope.copy()
         scope[chosen] = np.where(found == NONE, scope[chosen], found)
+        # Code is never that of a function of which the body has no copy; a mere mark can be.
+        owner = np.where(has_code[chosen], function[chosen], owner)
         function[chosen] = np.where(found == NONE, owner, self._scopes.function[found])
         return scope, function
 
@@ -58,7 +63,7 @@ class Attribution:
         """The function of a line that was found in the code of `current`."""
         file, line = divmod(place, 1 << 32)
         routines = self._functions.routines
-        if has_code and current >= self._functions.written_count:
+        if routines[current].role is Role.INITIALISER and (has_code or routines[current].file == file):
             return current
         for number in self._functions.written_before(file, line):
             if number == current:

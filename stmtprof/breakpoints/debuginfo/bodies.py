@@ -87,7 +87,7 @@ def _from_symbols(symbols: Iterable[Symbol], table: LineTable, claims: _Claims) 
                 found[hot].ranges = sorted([*found[hot].ranges, (start, end)])
         elif name := names.from_symbol(symbol.name, build.language):
             claims.claim(start, end)
-            role = names.role_of(symbol.name.rpartition("_MOD_")[2], build.language, is_artificial=False)
+            role = names.role_of(symbol.name.rpartition("_MOD_")[2], build.language)
             if build.language == "fortran" and symbol.name == "main":
                 role = Role.LAUNCHER
             routine = Routine(name, NONE, 0, build.language, role)

@@ -38,7 +38,7 @@ class CSource:
 
     def sure_statements(self, name: str, line: int) -> list[int]:
         """The lines in the function of this unqualified name that is declared on this line."""
-        if line > len(self._lines) or not re.search(rf"(?<!\w){re.escape(name)}\s*\(", self._lines[line - 1]):
+        if line > len(self._lines) or f"{name}(" not in self._lines[line - 1].replace(" (", "("):
             return []  # a macro defines it, or this is not the text that was compiled
         found: list[int] = []
         depth = conditions = 0

@@ -79,7 +79,7 @@ class Catalogue:
             file,
             number(dw.AT_DECL_LINE) & 0x7FFFFFFF,
             language,
-            names.role_of(name or symbol, language, bool(number(dw.AT_ARTIFICIAL))),
+            names.role_of(name or symbol, language),
             host,
         )
         if language == "fortran":

@@ -60,6 +60,12 @@ class _Parser:
                 depth -= 1
             elif (letter == "U" and self._takes("l")) or letter in "INJFZ":
                 depth += 1
+            elif letter == "L":  # a value of an enumeration, whose digits would pass for a name's length
+                if self._takes("N"):
+                    self._skip_to_end()
+                elif self._takes("St") or not self._match(_ATOM):
+                    self._identifier()
+                self._at = self._text.index("E", self._at) + 1
             else:
                 raise ValueError("an expression")
 

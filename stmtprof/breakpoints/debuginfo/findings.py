@@ -9,7 +9,7 @@ from stmtprof.breakpoints.debuginfo.dwarf.ranges import Range
 
 class Role(Enum):
     WRITTEN = auto()  # a function of the source
-    IMPLIED = auto()  # called like one, but with no text of its own, as an implicit C++ constructor
+    INITIALISER = auto()  # of C++ globals, whose lines lie between the functions
     SPLIT_OFF = auto()  # a piece of a function of the source: an OpenMP region, the master of an ENTRY
     LAUNCHER = auto()  # the C main that starts a Fortran program
     GENERATED = auto()  # the compiler's own, as the finaliser of a Fortran type
@@ -56,6 +56,10 @@ class Build:
     optimised: bool
     producer: str
     file: int
+
+    @property
+    def is_gcc(self) -> bool:
+        return self.producer.startswith("GNU ")
 
 
 @dataclass(slots=True)

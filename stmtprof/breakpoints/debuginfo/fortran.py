@@ -1,4 +1,9 @@
-"""Find the statements of a Fortran source: which lines each covers, and what kind it is."""
+"""Find the statements of a Fortran source: which lines each covers, and what kind it is.
+
+A scanner, because the maintained parsers do not fit. On 6,700 lines of free form, fparser takes 0.6 s to
+start and 9 s to parse. tree-sitter takes 0.2 s, but its grammar reports errors on ordinary fixed form. This
+takes 0.1 s.
+"""
 
 import re
 from collections.abc import Iterator
@@ -37,8 +42,20 @@ class FortranStatement:
     is_conditional: bool
 
 
+@dataclass(frozen=True, slots=True)
+class ConcurrentLoop:
+    first_line: int
+    line: int  # the last of its DO statement
+    last_statement: int  # the first line of the one before END DO
+    end: int
+    indices: int
+    has_mask: bool
+    ends_with_block: bool
+
+
 @dataclass(slots=True)
 class FortranSource:
+    concurrent_loops: list[ConcurrentLoop] = field(default_factory=list)
     statements: list[FortranStatement] = field(default_factory=list)
     procedures: list[Procedure] = field(default_factory=list)
     spellings: dict[str, str] = field(default_factory=dict)  # of the names of program units, by lower case
@@ -67,6 +84,9 @@ _ANCESTOR = _pattern(rf"submodule\(({_NAME})")
 _END = _pattern(r"end(?:$|subroutine|function|program|procedure|module|submodule|blockdata)")
 _INTERFACE = _pattern(r"(?:abstract)?interface")
 _DO = _pattern(r"do(?:$|\d|,|while\(|concurrent\(|[\w$]+=)")
+_DO_LABEL = _pattern(r"do0*(\d*)")
+_CONCURRENT = _pattern(r"do\d*,?concurrent\(")
+_INDEX = _pattern(r"=.*:")
 _STRUCTURE = _pattern(
     r"else(?!if)|end(?!file|type|enum|interface|structure|union|map)|continue|case|typeis|classis|classdefault"
     r"|rank|block$|associate|critical|contains|do\d*$|return$|exit|cycle|goto\d+$"
@@ -95,11 +115,25 @@ def _emptied(text: str) -> str:
     return "".join(kept)
 
 
+def _first_list(text: str) -> list[str]:
+    """The items in a statement's first parentheses."""
+    start, depth = text.find("("), 0
+    for at in range(start, len(text)):
+        depth += (text[at] == "(") - (text[at] == ")")
+        if not depth:
+            return _emptied(text[start + 1 : at]).split(",")
+    return []
+
+
 class _Scanner:
     def __init__(self) -> None:
         self.source = FortranSource()
         self._open: list[Procedure | None] = []  # None for a module
         self._module = ""
+        self._loops: list[
+            tuple[str, LogicalLine, list[str]]
+        ] = []  # open: label, line, and a concurrent one's header
+        self._follows_end = False
         self._interfaces = 0
         self._expects_header = True
         self._in_specification = True
@@ -120,11 +154,40 @@ class _Scanner:
             kind = this if this.value > kind.value else kind
             if this is Kind.HEADER:
                 procedure = self._current()
+            self._track_loops("" if is_assignment else shape, bare, labels, line)
             if not is_assignment:
                 can_loop = can_loop or bool(_DO.match(shape)) or _can_jump_to(labels - {""}, bare)
         self.source.statements.append(
             FortranStatement(line.first, line.last, kind, can_loop, procedure, line.is_conditional)
         )
+
+    def _track_loops(self, shape: str, text: str, labels: set[str], line: LogicalLine) -> None:
+        lower = shape.lower()
+        if _DO.match(shape) and (label := _DO_LABEL.match(shape)):
+            header = _first_list(text) if _CONCURRENT.match(shape) else []
+            self._loops.append((label[1], line, header))
+        elif self._loops and not self._loops[-1][0] and lower.startswith("enddo"):
+            self._close_loop(line)
+        while self._loops and self._loops[-1][0] in labels - {""}:
+            self._close_loop(line)
+        self._follows_end = lower.startswith("end")
+
+    def _close_loop(self, line: LogicalLine) -> None:
+        _, start, header = self._loops.pop()
+        indices = sum(bool(_INDEX.search(each)) for each in header)
+        if indices and start.last < line.first:
+            last_statement = self.source.statements[-1].first
+            self.source.concurrent_loops.append(
+                ConcurrentLoop(
+                    start.first,
+                    start.last,
+                    last_statement,
+                    line.last,
+                    indices,
+                    indices < len(header),
+                    self._follows_end,
+                )
+            )
 
     def _current(self) -> Procedure | None:
         return self._open[-1] if self._open else None

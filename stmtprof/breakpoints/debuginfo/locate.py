@@ -3,7 +3,9 @@
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
+from stmtprof.breakpoints.debuginfo.dwarf.package import Package
 from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
 from stmtprof.breakpoints.debuginfo.elf_file import ElfFile, load_elf
 from stmtprof.errors import Error
@@ -64,13 +66,23 @@ def supplement(elf: ElfFile) -> Sections | None:
 
 
 class SplitFiles:
-    """The .dwo files of a binary that was built with -gsplit-dwarf."""
+    """The .dwo files, or the .dwp file, of a binary that was built with -gsplit-dwarf."""
 
     def __init__(self, binary_path: str) -> None:
+        self._binary_path = os.path.realpath(binary_path)
         self._home = _directory(binary_path)
+
+    @cached_property
+    def _package(self) -> Package | None:
+        for elf in _readable([self._binary_path + ".dwp"]):
+            if index := elf.data(".debug_cu_index"):
+                return Package(dwarf_sections(elf, ".dwo"), index)
+        return None
 
     def candidates(self, path: str, unit_id: int) -> Iterator[Sections]:
         """The places where a unit may be. The caller checks its id."""
+        if self._package and (sections := self._package.sections_of(unit_id)):
+            yield sections
         beside = os.path.join(self._home, os.path.basename(path))
         for elf in _readable([os.path.join(self._home, path), beside]):
             yield dwarf_sections(elf, ".dwo")

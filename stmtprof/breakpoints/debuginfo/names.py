@@ -7,6 +7,7 @@ from stmtprof.breakpoints.debuginfo.demangle import qualified_parts
 from stmtprof.breakpoints.debuginfo.findings import Role, Routine
 
 _SPLIT_OFF = re.compile(r"\._omp_fn\.|\._omp_cpyfn\.|\.omp_outlined|\.omp_par|^\.omp|^master\.\d+\.")
+_INITIALISERS = ("__static_initialization", "_GLOBAL__", "__cxx_global_", "__tls_init", "__tcf_")
 _FORTRAN_GENERATED = re.compile(r"__(copy|final|deallocate)_")
 _GFORTRAN_SYMBOL = re.compile(r"__(\w+?)(?:\.\w+)?_MOD_(\w+)")
 _FLANG_PART = re.compile(r"([MSFP])([a-z0-9_$]*)")
@@ -15,13 +16,12 @@ _PASCAL_SECTION = re.compile(r".*_\$\$_(init|finalize)(?:\$|_implicit\$?)$", re.
 _OPERATOR = re.compile(r"operator\s*(<=>|<<=?|<=?)?")
 
 
-def role_of(name: str, language: str, is_artificial: bool) -> Role:
+def role_of(name: str, language: str) -> Role:
     if _SPLIT_OFF.search(name):
         return Role.SPLIT_OFF
     if language == "fortran" and _FORTRAN_GENERATED.match(name):
         return Role.GENERATED
-    # GCC calls the body of a lambda artificial.
-    return Role.IMPLIED if is_artificial and not name.startswith("operator()") else Role.WRITTEN
+    return Role.INITIALISER if name.startswith(_INITIALISERS) else Role.WRITTEN
 
 
 def without_template_arguments(name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
-from stmtprof.breakpoints.debuginfo.dwarf.units import Unit
+from stmtprof.breakpoints.debuginfo.dwarf.units import Entry, Unit
 
 _LANGUAGES = {
     **dict.fromkeys((0x01, 0x02, 0x0C, 0x1D, 0x2C), "c"),
@@ -11,6 +11,8 @@ _LANGUAGES = {
     **dict.fromkeys((0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D), "fortran"),
     0x09: "pascal",
 }
+_LIST_FORMS = (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX, dw.FORM_DATA4)
+_STACK_POINTERS = (0x57, 0x6F)  # DW_OP_reg7 on x86-64, DW_OP_reg31 on aarch64
 _LEVEL = re.compile(r" -O(\w*)")
 
 
@@ -24,26 +26,33 @@ def language_of(unit: Unit) -> str | None:
     return _LANGUAGES.get(code, "other")
 
 
-def is_optimised(unit: Unit) -> bool:
+def is_optimised(unit: Unit, code: list[int]) -> bool:
+    """`code` holds the offsets of the unit's entries that have code."""
     producer = unit.root.string(dw.AT_PRODUCER)
     if levels := _LEVEL.findall(producer):
         return bool(levels[-1] != "0")
     is_gcc = producer.startswith("GNU ")
     if is_gcc and " -" in producer:
         return False  # it recorded its options, and -O is not among them
-    # Only optimised code gets call sites described, and LLVM marks its functions too. Variables that move
-    # are the next best sign, which clang can also give at -O0. flang inlines nothing there.
-    is_flang = "flang" in producer
-    lists = (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX, dw.FORM_DATA4)
-    trusts_lists = is_gcc or is_flang or unit.encoding.version < 4
+    if "flang" in producer:
+        return any(_shows_optimisation(Entry(unit, offset)) for offset in code)
+    # Only optimised code gets call sites described, and clang marks its functions too. Variables that move
+    # are the next best sign, though clang can have some at -O0.
+    trusts_lists = is_gcc or unit.encoding.version < 4
     for abbreviation in unit.abbreviations.values():
         forms = abbreviation.forms
         if abbreviation.tag in (dw.TAG_CALL_SITE, dw.TAG_GNU_CALL_SITE):
             return True
-        if is_flang and abbreviation.tag == dw.TAG_INLINED_SUBROUTINE:
-            return True
-        if trusts_lists and forms.get(dw.AT_LOCATION) in lists:
+        if trusts_lists and forms.get(dw.AT_LOCATION) in _LIST_FORMS:
             return True
         if not is_gcc and (dw.AT_CALL_ALL_CALLS in forms or dw.AT_GNU_ALL_CALL_SITES in forms):
             return True
     return False
+
+
+def _shows_optimisation(entry: Entry) -> bool:
+    """Unoptimised, flang inlines nothing and keeps a frame pointer."""
+    at = entry.values.get(dw.AT_FRAME_BASE)
+    return entry.tag == dw.TAG_INLINED_SUBROUTINE or (
+        at is not None and entry.unit.data[at] in _STACK_POINTERS
+    )

@@ -58,7 +58,7 @@ class Reader:
         main_file = join(skeleton.directory, os.fsdecode(unit.root.raw_string(dw.AT_NAME)))
         build = Build(
             producers.language_of(unit) or "other",
-            producers.is_optimised(unit),
+            producers.is_optimised(unit, self._catalogue.tree(unit).code),
             unit.root.string(dw.AT_PRODUCER),
             self._sources.number(main_file),
         )

@@ -1,24 +1,32 @@
 """What the text of the sources says about functions and lines. Each file is scanned once, on demand."""
 
+import re
 from collections import defaultdict
 
 from stmtprof.breakpoints.debuginfo import fortran
 from stmtprof.breakpoints.debuginfo.c_source import CSource
 from stmtprof.breakpoints.debuginfo.findings import Build, Routine
-from stmtprof.breakpoints.debuginfo.fortran import FortranStatement, Kind, Procedure
-from stmtprof.breakpoints.debuginfo.fortran_lines import form_of, logical_lines
+from stmtprof.breakpoints.debuginfo.fortran import ConcurrentLoop, FortranStatement, Kind, Procedure
+from stmtprof.breakpoints.debuginfo.fortran_lines import Form, form_of, logical_lines
 from stmtprof.breakpoints.debuginfo.pascal_source import PascalSource
 from stmtprof.breakpoints.debuginfo.sources import Sources
+from stmtprof.breakpoints.outline import NONE
+
+_DIRECTIVE = re.compile(r"(?:\s*!|[c*])\$(?:omp|acc)", re.IGNORECASE)
 
 
 class _FortranFile:
-    def __init__(self, source: fortran.FortranSource) -> None:
+    def __init__(self, text: str, form: Form) -> None:
+        source = fortran.scan(logical_lines(text, form))
+        # The code of a loop under an OpenMP directive has the directive's line.
+        directives = {n for n, line in enumerate(text.split("\n"), 1) if _DIRECTIVE.match(line)}
+        self.concurrent_loops = source.concurrent_loops
         self.spellings = source.spellings
         self.entries = {line for each in source.procedures if each.is_entry for line in _lines(each)}
         self.by_line = {line: each for each in source.statements for line in _lines(each)}
         self.actions: dict[Procedure | None, list[FortranStatement]] = defaultdict(list)
         for each in source.statements:
-            if each.kind is Kind.ACTION and not each.is_conditional:
+            if each.kind is Kind.ACTION and not each.is_conditional and each.first - 1 not in directives:
                 self.actions[each.procedure].append(each)
 
 
@@ -39,8 +47,7 @@ class Texts:
         if file not in self._fortran:
             paths, build = self._sources.paths, self._builds.get(file)
             form = form_of(paths[file], paths[build.file if build else file], build.producer if build else "")
-            source = fortran.scan(logical_lines(self._sources.text(file) or "", form))
-            self._fortran[file] = _FortranFile(source)
+            self._fortran[file] = _FortranFile(self._sources.text(file) or "", form)
         return self._fortran[file]
 
     def _c_file(self, file: int) -> CSource | None:
@@ -50,6 +57,11 @@ class Texts:
 
     def fortran_statement(self, file: int, line: int) -> FortranStatement | None:
         return self._fortran_file(file).by_line.get(line)
+
+    def gfortran_concurrent_loops(self) -> dict[int, list[ConcurrentLoop]]:
+        """By file."""
+        files = (file for file, build in self._builds.items() if build.is_gcc and file != NONE)
+        return {file: loops for file in files if (loops := self._fortran_file(file).concurrent_loops)}
 
     def _procedure(self, routine: Routine) -> Procedure | None:
         """None for an ENTRY too, whose statements are those of its procedure."""

@@ -1,8 +1,8 @@
 """Run a line-number program.
 
-A loop that interprets one opcode at a time is most of the start-up for a large program. Here Python only
-finds where each opcode starts. Each register is then a running sum or the latest value set, which numpy
-computes for all rows at once.
+A loop that interprets one opcode at a time is the largest cost in reading a large program. But once it is
+known where the opcodes start, each register is a running sum or the latest value set, which numpy computes
+for all rows at once.
 """
 
 from functools import lru_cache
@@ -19,6 +19,7 @@ _EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _NEGATE_ST
 _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 _LONGEST_NUMBER = 10  # bytes of LEB128
+_STRIDE_DOUBLINGS = 4
 
 _Numbers = NDArray[np.int64]
 
@@ -73,11 +74,21 @@ def _starts(code: NDArray[np.uint8], size: int, effects: _Effects) -> _Numbers:
     extended = (opcodes == _EXTENDED).nonzero()[0]
     lengths[extended] = 2 + (code[extended + 1] & 0x7F)
 
-    steps, is_start, at = lengths.tobytes(), bytearray(size), 0
+    # Only following the chain tells which bytes do start one. Python takes long strides along it, and numpy
+    # fills in the instructions between.
+    following = np.minimum(np.arange(size + 1) + np.append(lengths, np.uint8(0)), size)
+    far = following
+    for _ in range(_STRIDE_DOUBLINGS):
+        far = far.take(far)
+    strides, at, landings = far.data, 0, []
     while at < size:
-        is_start[at] = 1
-        at += steps[at]
-    return np.frombuffer(is_start, bool).nonzero()[0]
+        landings.append(at)
+        at = strides[at]
+    columns = [np.array(landings, np.int64)]
+    while len(columns) < 1 << _STRIDE_DOUBLINGS:
+        columns.append(following.take(columns[-1]))
+    starts = np.array(columns).T.ravel()
+    return starts[: starts.searchsorted(size)]
 
 
 def _numbers(code: NDArray[np.uint8], at: _Numbers, is_signed: bool = False) -> _Numbers:

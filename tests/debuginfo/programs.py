@@ -1,0 +1,113 @@
+"""Compiles sources in a directory and reads the result. A line is found by its comment, `@name`."""
+
+import re
+import subprocess
+from textwrap import dedent
+
+import numpy as np
+
+from stmtprof.breakpoints.debuginfo import read_outline
+from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.outline import NONE
+
+FLANG = "flang-new-19"
+
+
+def run(directory, command):
+    """Runs a shell command, whose failure or absence fails the test, and returns its output."""
+    result = subprocess.run(command, shell=True, cwd=directory, capture_output=True, text=True)
+    assert result.returncode == 0, f"{command}\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def write(directory, files):
+    for name, text in files.items():
+        path = directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
+
+
+def build(directory, files, command, source_map=()):
+    """`command` must leave a program named `prog`."""
+    write(directory, files)
+    run(directory, command)
+    return Program(directory / "prog", source_map)
+
+
+class Program:
+    def __init__(self, path, source_map=()):
+        self.binary = read_binary(str(path))
+        self.outline = read_outline(self.binary, source_map)
+        check_contract(self.outline)
+        self.names = {function.name for function in self.outline.functions}
+        self._with_rows = set(self.outline.rows.statement.tolist())
+
+    def place(self, mark):
+        [place] = [
+            (path, number)
+            for path, text in self.outline.sources.items()
+            for number, line in enumerate((text or "").split("\n"), 1)
+            if re.search(rf"@{mark}\b", line)
+        ]
+        return place
+
+    def _at(self, mark):
+        path, line = self.place(mark)
+        return [
+            (index, each)
+            for index, each in enumerate(self.outline.statements)
+            if each.file == path and each.line <= line <= each.last_line
+        ]
+
+    def statement(self, mark):
+        [(_, statement)] = self._at(mark)
+        return statement
+
+    def owners(self, mark):
+        """The names of the functions that have a statement on a line."""
+        return [self.outline.functions[each.function].name for _, each in self._at(mark)]
+
+    def rows(self, mark):
+        [(index, _)] = self._at(mark)
+        return np.flatnonzero(self.outline.rows.statement == index)
+
+    def bodies(self, name):
+        return [each for each in self.outline.bodies if self.outline.functions[each.function].name == name]
+
+    def address(self, symbol):
+        [address] = {each.address for each in self.binary.symbols if each.name == symbol}
+        return address
+
+    def listing(self):
+        """The statements that have code, in a form that does not depend on how they were built."""
+        return {
+            (
+                self.outline.functions[each.function].name,
+                each.file.rpartition("/")[2],
+                each.line,
+                each.last_line,
+            )
+            for index, each in enumerate(self.outline.statements)
+            if index in self._with_rows
+        }
+
+
+def check_contract(outline):
+    """What outline.py promises, of every outline."""
+    rows, statements, functions = outline.rows, outline.statements, outline.functions
+    ranges = np.array(sorted(each for body in outline.bodies for each in body.ranges))
+    assert (ranges[:, 0] < ranges[:, 1]).all() and (ranges[1:, 0] >= ranges[:-1, 1]).all()
+    assert [body.entry for body in outline.bodies] == sorted({body.entry for body in outline.bodies})
+    for body in outline.bodies:
+        assert list(body.ranges) == sorted(body.ranges) and body.entry in dict(body.ranges)
+        assert 0 <= body.function < len(functions)
+    assert (np.diff(rows.address) >= 0).all() and np.isin(ranges[:, 0], rows.address).all()
+    holder = ranges[ranges[:, 0].searchsorted(rows.address, "right") - 1]
+    assert ((holder[:, 0] <= rows.address) & (rows.address < holder[:, 1])).all()
+    assert rows.statement.min() >= NONE and rows.statement.max() < len(statements)
+    assert rows.inlining.min() >= NONE and rows.inlining.max() < len(outline.inlinings)
+    assert len({(each.file, each.line, each.function) for each in statements}) == len(statements)
+    assert all(0 <= each.function < len(functions) and 0 < each.line <= each.last_line for each in statements)
+    assert {each.file for each in [*statements, *functions]} == set(outline.sources)
+    for index, inlining in enumerate(outline.inlinings):
+        assert NONE <= inlining.parent < index and NONE <= inlining.call_statement < len(statements)
