@@ -125,6 +125,8 @@ class Worker:
             self._deliverable = set(deliveries)
 
     def siginfo(self, thread: int) -> str:
+        # lldb-server answers for its current thread, which LLDB does not always choose first.
+        self.packet(f"Hg{thread:x}")
         data = self._thread(thread).GetSiginfo().GetData()
         return bytes(data.ReadRawData(lldb.SBError(), 0, data.GetByteSize()) or b"").hex()
 
