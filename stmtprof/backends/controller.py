@@ -318,7 +318,7 @@ class Controller:
                 self._interruption.signal_under_way = self._interruption_is_pending()
 
     def _ran_into_trap(self, thread: int, address: int) -> bool:
-        return self._sites.is_trap(address) and self._siginfo(thread).code == signals.SI_KERNEL
+        return self._sites.is_trap(address) and self._driver.signal_code(thread) == signals.SI_KERNEL
 
     def _enter_new_program(self) -> None:
         withheld = [(self.pid, info) for _, info in self._withheld]

@@ -63,6 +63,9 @@ class Driver(Protocol):
     def siginfo(self, thread: int) -> bytes:
         """The start of the kernel's siginfo_t for the thread's stop; empty if it has none."""
 
+    def signal_code(self, thread: int) -> int:
+        """The si_code alone, which may be much quicker to get."""
+
     def threads(self) -> list[int]: ...
 
     def registers(self, thread: int, names: Sequence[str]) -> list[int]: ...

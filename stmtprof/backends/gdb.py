@@ -32,7 +32,7 @@ _SETTINGS = (
     "print thread-events off",
     "print inferior-events off",
 )
-_SETTINGS_WITHOUT_SYMBOLS = ("auto-solib-add off",)
+_SETTINGS_WITHOUT_SYMBOLS = ("auto-solib-add off", "debug-file-directory")
 _CAUSES = {"breakpoint-hit": Cause.BREAKPOINT, "fork": Cause.FORK, "vfork": Cause.VFORK, "exec": Cause.EXEC}
 _WORD = 1 << 64
 _SIGINFO = (
@@ -149,6 +149,10 @@ class Gdb:
         except mi.CommandError:
             return b""
         return struct.pack(f"{len(values)}I", *(value % (1 << 32) for value in values))
+
+    def signal_code(self, thread: int) -> int:
+        command = f"-data-evaluate-expression --thread {self._name(thread)} $_siginfo.si_code"
+        return int(self._mi.execute(command)["value"])
 
     def threads(self) -> list[int]:
         self._names.clear()

@@ -80,6 +80,9 @@ class Lldb:
     def siginfo(self, thread: int) -> bytes:
         return bytes.fromhex(self._call("siginfo", thread))
 
+    def signal_code(self, thread: int) -> int:
+        return signals.Info.parse(self.siginfo(thread)).code
+
     def threads(self) -> list[int]:
         return list(self._call("threads"))
 
