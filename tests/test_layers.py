@@ -11,8 +11,9 @@ import pytest
 import stmtprof
 
 PACKAGE = Path(stmtprof.__file__).parent
-LEAVES = {"errors", "selection"}
+LEAVES = {"csv_text", "errors", "selection"}
 MAY_IMPORT = {
+    "csv_text": set(),
     "errors": set(),
     "selection": {"errors"},
     "breakpoints": LEAVES,

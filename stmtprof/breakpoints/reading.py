@@ -28,6 +28,18 @@ class Reading:
         loops = find_loops(self.plan, self.graph, self.rows, self.shape)
         return [loop for loop in loops if self.plan.is_selected(loop.statement)]
 
+    @cached_property
+    def parts(self) -> dict[int, dict[int, list[tuple[int, int]]]]:
+        """For each statement whose blocks start at several columns: the blocks and addresses, by column."""
+        found: dict[int, dict[int, list[tuple[int, int]]]] = {}
+        for block, rows in enumerate(self.rows):
+            firsts = {row.statement: row for row in reversed(rows) if row.column}
+            for row in firsts.values():
+                found.setdefault(row.statement, {}).setdefault(row.column, []).append((block, row.address))
+        return {
+            each: parts for each, parts in found.items() if len(parts) > 1 and self.plan.is_selected(each)
+        }
+
 
 class Readings(dict[Graph, Reading]):
     def __init__(self, plan: Plan) -> None:

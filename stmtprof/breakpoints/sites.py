@@ -32,8 +32,15 @@ class Site:
         return self.address == self.graph.starts[self.block]
 
 
-def find_sites(reading: Reading) -> list[Site]:
-    """By address. Each return has a site to itself."""
+def needs_probe(graph: Graph, index: int) -> bool:
+    """Whether counts of blocks leave open where a block's transfer went."""
+    block = graph.blocks[index]
+    indirect = block.way in (Way.INDIRECT_CALL, Way.INDIRECT_JUMP) and block.target is None
+    return indirect or index in graph.edge_counters
+
+
+def find_sites(reading: Reading, *, probes: bool = False) -> list[Site]:
+    """By address. Each return has a site to itself and, if asked for, so has each transfer that needs a probe."""
     graph = reading.graph
     marks: dict[int, list[Mark]] = {}
     for mark in reading.marks:
@@ -42,7 +49,9 @@ def find_sites(reading: Reading) -> list[Site]:
 
     sites = []
     for index, (block, rows) in enumerate(zip(graph.blocks, reading.rows, strict=True)):
-        addresses = {block.start, block.last} if block.way is Way.RETURN else {block.start}
+        addresses = {block.start}
+        if block.way is Way.RETURN or (probes and needs_probe(graph, index)):
+            addresses.add(block.last)
         owners = {row.address: (row.statement, row.inlining) for row in rows}
         previous = None
         for address, owner in owners.items():

@@ -49,9 +49,13 @@ class Traffic:
         other = block.follower if target == block.taken else block.taken
         return None if other is None else max(0, self.left(source) - self._counters[other])
 
-    def ways_out(self, source: int) -> tuple[int, int]:
-        """How often a branch fell through, and how often it was taken."""
+    def ways_out(self, source: int) -> tuple[int, ...]:
+        """How often a branch fell through and was taken, or how often an indirect jump went to each target."""
         block, left = self._graph.blocks[source], self.left(source)
+        if block.way is Way.INDIRECT_JUMP:
+            return tuple(
+                min(left, self._arrivals(each, self._direct_ways_into(each))) for each in block.others
+            )
         if block.follower is not None and block.follower != block.taken:
             fell = self.edge(source, block.follower) or 0
         elif source in self._graph.edge_counters:
@@ -75,6 +79,9 @@ class Traffic:
         begun = self.reached(header, self._graph.starts[header])
         return self._arrivals(header, loop.cycle.latches), max(0, begun - failed)
 
+    def _direct_ways_into(self, block: int) -> list[int]:
+        return [each for each in self._predecessors[block] if block not in self._graph.blocks[each].others]
+
     def _missed(self, block: int, address: int) -> int:
         if block not in self._cuts:
             return 0
@@ -94,3 +101,35 @@ class Traffic:
     def _are_counted(self, sources: Iterable[int]) -> bool:
         """The count of a call is only nearly that of its returns."""
         return all(self._graph.blocks[each].way <= Way.BRANCH for each in sources)
+
+
+class LowerBounds(Traffic):
+    """For a body in which some counters were stopped. A difference of two counts then means nothing."""
+
+    def edge(self, source: int, target: int) -> int | None:
+        block = self._graph.blocks[source]
+        if self._graph.blocks[target].ways_in == 1:
+            return self._counters[target]
+        if source in self._graph.edge_counters:
+            fell = self._counters[self._graph.edge_counters[source]]
+            return fell if target == block.follower else self.left(source) - fell
+        return self.left(source) if block.way <= Way.JUMP else None
+
+    def ways_out(self, source: int) -> tuple[int, ...]:
+        block = self._graph.blocks[source]
+        targets = block.others if block.way is Way.INDIRECT_JUMP else (block.follower, block.taken)
+        return tuple(0 if each is None else self.edge(source, each) or 0 for each in targets)
+
+    def entries_and_trips(self, loop: SourceLoop) -> tuple[int, int]:
+        header = loop.cycle.header
+        trips = sum(self.edge(latch, header) or 0 for latch in loop.cycle.latches)
+        return self._arrivals(header, loop.cycle.latches), trips
+
+    def _arrivals(self, block: int, except_from: Iterable[int]) -> int:
+        excluded = set(except_from)
+        if not excluded:
+            return self._counters[block]
+        counted = sum(
+            self.edge(each, block) or 0 for each in self._predecessors[block] if each not in excluded
+        )
+        return max(counted, block == self._graph.entry and self._counters[block] > 0)

@@ -18,6 +18,7 @@ from iced_x86 import Code, Encoder, Instruction, MemoryOperand, OpCodeInfo, Regi
 _SIZES = {"byte": 8, "word": 16, "dword": 32, "qword": 64}
 _MEMORY = re.compile(r"(?:(\w+) +)?(?:([fg]s):)?\[(.*)\]")
 _ALIASES = {"jz": "je", "jnz": "jne"}
+_STEMS = {"ret": ["RETNQ"], "push": ["PUSHQ", "PUSH"]}
 _WIDE = 0x1000_0000  # stands for a hole while encoding
 
 
@@ -93,7 +94,7 @@ def _append(code: bytearray, line: str, constants: Mapping[str, int]) -> list[Ho
 
 def _instruction(mnemonic: str, operands: list[_Operand], line: str) -> Instruction:
     size = next((form[-2:] for each in operands for form in each.forms if form[-2:] in ("32", "64")), "")
-    stems = [mnemonic.upper(), mnemonic.upper() + "Q"] if mnemonic != "ret" else ["RETNQ"]
+    stems = _STEMS.get(mnemonic, [mnemonic.upper()])
     for stem, forms in product(stems, product(*(each.forms for each in operands))):
         opcode = getattr(Code, "_".join([stem, *(form or f"RM{size}" for form in forms)]), None)
         if opcode is None or not OpCodeInfo(opcode).mode64:

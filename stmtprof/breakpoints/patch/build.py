@@ -88,6 +88,7 @@ class PatchBuilder:
             text_start=text_start,
             text=text,
             text_holes=text_holes,
+            islands={jump: door for door, jump in self._doors.jumps.items() if jump != door},
             edited=self._edited(),
         )
 

@@ -9,7 +9,6 @@ from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.breakpoints.patch import snippets
 from stmtprof.breakpoints.patch.doors import Doors
 from stmtprof.breakpoints.patch.emitter import Emitter, condition_of
-from stmtprof.breakpoints.patch.flags import blocks_needing_flags
 from stmtprof.breakpoints.patch.snippets import CALL_FRAME, JUMP_FRAME, Snippets
 from stmtprof.breakpoints.plan import Plan
 
@@ -139,7 +138,7 @@ class Copier:
         out.code += text[start - base : end - base]
 
     def _end(self, graph: Graph, index: int, block: Block, transfer: bytes, range_end: int) -> None:
-        out, way, base = self._out, block.way, graph.first_counter
+        way, base = block.way, graph.first_counter
         if way is Way.BRANCH:
             self._plant(block.last).branch(condition_of(transfer), self._target_label(graph, block))
             if index in graph.edge_counters:

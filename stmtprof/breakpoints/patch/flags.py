@@ -10,9 +10,9 @@ def blocks_needing_flags(binary: Binary, graph: Graph, listing: Listing) -> set[
     """Those that use, or pass on to a use, flags that were set before them."""
     pending = []
     for setter, use in listing.flag_uses:
-        block = graph.block_at(use)
-        if block is not None and setter < graph.starts[block]:
-            pending.append(block)
+        user = graph.block_at(use)
+        if user is not None and setter < graph.starts[user]:
+            pending.append(user)
     needing = set(pending)
     predecessors = graph.predecessors() if pending else []
     while pending:

@@ -11,7 +11,7 @@ from stmtprof.breakpoints.patch import layout
 from stmtprof.breakpoints.patch.emitter import Positions, add_to_words
 
 # A *region* holds a copy. Its last page is the mask's, and the rest is `Patch.code`, which starts with these.
-HEADER = ("claim_pointer", "rejoin_pointer", "pause_pointer", "pause_ticks")
+HEADER = ("claim_pointer", "rejoin_pointer", "pause_stamps_pointer", "pause_ticks")
 
 COPY, ORIGINAL, LENGTH, LEAD = range(4)  # the columns of an address map; see addresses.s
 
@@ -40,6 +40,7 @@ class Patch:
     text_start: int
     text: NDArray[np.uint8]  # the original code with its doors
     text_holes: Positions  # distances that lack the region's address
+    islands: dict[int, int]  # the door that leads to each jump that is not at its door
     edited: list[tuple[int, int]]  # the ranges of `text` to write, as file addresses
 
     @property
@@ -62,6 +63,13 @@ class Patch:
         add_to_words(text, self.text_holes, placement.region - placement.bias)
         for start, end in self.edited:
             yield placement.bias + start, text[start - self.text_start : end - self.text_start].tobytes()
+
+    def signature(self, placement: Placement) -> tuple[int, bytes]:
+        """An address in the process, and the bytes there if this patch is in place."""
+        hole = int(self.text_holes[0])
+        distance = self.text[hole : hole + 4].copy()
+        add_to_words(distance, np.zeros(1, np.int64), placement.region - placement.bias)
+        return placement.bias + self.text_start + hole, distance.tobytes()
 
     def originals(self, binary: Binary, bias: int) -> Iterator[tuple[int, bytes]]:
         """What the edits replace."""

@@ -3,16 +3,14 @@
 Not the csv module: most cells repeat, and spelling each distinct value once is several times as fast.
 """
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from stmtprof.csv_text import csv_cell
 from stmtprof.reports.report import Report
 
-_NEEDS_GUARD = ("=", "+", "-", "@", "'", "\t", "\r")
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _BATCH_ROWS = 10_000
 
 
@@ -41,8 +39,4 @@ def _texts(column: pd.Series, report: Report) -> list[str]:
 
 
 def _cell(text: str, report: Report) -> str:
-    if report.on_terminal:
-        text = report.screen.printable(text)
-    if text.startswith(_NEEDS_GUARD):
-        text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    return csv_cell(report.screen.printable(text) if report.on_terminal else text)

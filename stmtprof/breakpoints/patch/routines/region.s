@@ -68,5 +68,5 @@ stamp:
     pop rax
     ret RED_ZONE+8
 .pause:
-    call qword [rip+pause_pointer]
+    call qword [rip+pause_stamps_pointer]
     jmp .done

@@ -1,0 +1,90 @@
+"""Tries each debugger, engine and clock on this machine."""
+
+import contextlib
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stmtprof.backends.choice import BACKENDS, open_debugger
+from stmtprof.backends.launch import launch
+from stmtprof.breakpoints.patch import runtime
+from stmtprof.errors import Error
+from stmtprof.recorder.jump.hands import DebuggerHands
+from stmtprof.recorder.jump.installation import Installation
+from stmtprof.recorder.jump.patches import Patches
+from stmtprof.recorder.sampling.perf import PERIOD_NANOSECONDS, PerfSampler
+
+
+class Finding(NamedTuple):
+    subject: str
+    works: bool
+    detail: str  # the version, or the remedy
+
+
+def examine() -> list[Finding]:
+    trials = [dict(_try_backend(name)) for name in BACKENDS]
+    findings = [
+        Finding(f"backend {name}", *trial["stop"]) for name, trial in zip(BACKENDS, trials, strict=True)
+    ]
+    no_debugger = (False, "It needs one of the debuggers.")
+    stop = any(trial["stop"][0] for trial in trials)
+    jump = max((trial["jump"] for trial in trials if "jump" in trial), default=no_debugger)
+    return [
+        *findings,
+        Finding("engine jump", *jump),
+        Finding("engine stop", *((True, "the debugger's own breakpoints") if stop else no_debugger)),
+        Finding("sampler perf_event", *_try_perf()),
+        Finding(
+            "sampler cpu_timer", jump[0], "at the kernel's tick" if jump[0] else "It needs the jump engine."
+        ),
+        Finding(
+            "clock cpu",
+            *_readable("schedstat", "the default", "Stamps of the stop engine need CONFIG_SCHED_INFO."),
+        ),
+        Finding(
+            "clock wall",
+            *_readable("syscall", "sees blocked threads", "It needs CONFIG_HAVE_ARCH_TRACEHOOK."),
+        ),
+    ]
+
+
+def _try_backend(name: str) -> Iterator[tuple[str, tuple[bool, str]]]:
+    """Starts a program under it, and plants the runtime there."""
+    engine = "stop"
+    try:
+        with contextlib.closing(open_debugger(name)) as debugger:
+            child = launch(debugger, sys.executable, [sys.executable, "-c", ""], os.environb)
+            try:
+                yield engine, (True, debugger.description)
+                engine = "jump"
+                if platform.machine() != "x86_64":
+                    raise Error("It needs x86-64 Linux.")
+                Installation(DebuggerHands(debugger), 0, Patches(None, False), 0).arena.close()
+                yield (
+                    engine,
+                    (
+                        True,
+                        f"counts inside the process; needs {runtime.SIZE >> 20} MB of address space a thread",
+                    ),
+                )
+            finally:
+                child.kill()
+    except Error as error:
+        yield engine, (False, " ".join(str(error).splitlines()))
+
+
+def _try_perf() -> tuple[bool, str]:
+    try:
+        PerfSampler([os.getpid()]).close()
+    except OSError as error:
+        return False, (
+            f"{error.strerror}, so cpu_timer samples instead. For more samples: sudo sysctl "
+            "kernel.perf_event_paranoid=1, and in Docker --cap-add PERFMON."
+        )
+    return True, f"{1e9 / PERIOD_NANOSECONDS:,.0f} Hz"
+
+
+def _readable(name: str, good: str, bad: str) -> tuple[bool, str]:
+    return (True, good) if os.path.exists(f"/proc/self/{name}") else (False, bad)

@@ -1,0 +1,86 @@
+"""What an engine works with, and what it must do."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+from stmtprof.backends.debugger import Debugger, Hit, Stop
+from stmtprof.breakpoints.locations import Location
+from stmtprof.recorder.ledger import Ledger
+from stmtprof.recorder.options import Options
+from stmtprof.recorder.sampling.sampler import Sampler
+from stmtprof.recorder.sampling.unwinder import Unwinder
+from stmtprof.recorder.spaces import Files, Image, Space
+from stmtprof.recorder.stamping.stamper import Stamper
+from stmtprof.recorder.subjects import Subjects, is_c_library
+
+_LOADS_ONLY_ITS_OWN = ("libgomp",)
+
+
+class Instruments:
+    def __init__(self, options: Options, debugger: Debugger, notify: Callable[[str], None]) -> None:
+        self.options, self.debugger, self.notify = options, debugger, notify
+        self.ledger = Ledger()
+        self.files = Files()
+        self.subjects = Subjects(options, self.ledger.warnings)
+        self.spaces: dict[int, Space] = {}
+        self.strangers: set[int] = set()  # processes that have gone on to a program that is not measured
+        self.unwinder = Unwinder(self.ledger)
+        self.sampler: Sampler | None = None
+        self.stamper: Stamper | None = None
+        if options.timing == "sample":
+            self.sampler = Sampler(self.ledger, self.spaces, self.strangers, options.clock)
+        elif options.timing == "stamp":
+            self.stamper = Stamper(self.ledger, options.clock, options.trace)
+        self.program = ""  # as the user named it
+
+    def refresh(self, space: Space) -> tuple[list[Image], list[Image]]:
+        return space.refresh(self.files, self.subjects)
+
+    def insist_on_a_subject(self, space: Space) -> None:
+        """Once the linked libraries are there: is there, or can there be, anything to measure?"""
+        if self.subjects.all or self.options.follow_exec:
+            return
+        for image in space.images:
+            path = image.mapping.path
+            if is_c_library(path) or path.rpartition("/")[2].startswith(_LOADS_ONLY_ITS_OWN):
+                continue
+            if image.file.binary and not {"dlopen", "dlmopen"}.isdisjoint(image.file.binary.imports.values()):
+                return
+        raise self.subjects.why_none(self.program)
+
+    def resume_while(self, poll: Callable[[], float]) -> Stop:
+        """Lets the program run to its next stop. `poll` returns the seconds until it wants to be called again."""
+        with ThreadPoolExecutor(1) as executor:
+            stop = executor.submit(self.debugger.resume)
+            try:
+                while True:
+                    try:
+                        return stop.result(poll())
+                    except TimeoutError:
+                        pass
+            except BaseException:
+                self.debugger.interrupt()
+                raise
+
+
+class Engine(Protocol):
+    """`enter` and `follow` take a process that the debugger has stopped."""
+
+    def prepare(self, end: Location | None) -> None:
+        """Do what can be done before there is a process."""
+
+    def enter(self, *, midway: bool, start: Hit | None) -> None:
+        """Begin to measure, at the program's first instruction or else `midway`, perhaps with a hit."""
+
+    def follow(self, ends: Collection[int], condition: str | None, enough: Callable[[], bool]) -> Hit | None:
+        """Let the program run: until it ends, `enough` says so, or it hits one of `ends`, which is returned."""
+
+    def is_following(self) -> bool:
+        """Whether any process that it measures is still running."""
+
+    def leave(self) -> None:
+        """Take everything out of a program that is still running, and detach."""
+
+    def finish(self) -> None:
+        """Enter in the ledger whatever is not there yet."""

@@ -1,0 +1,137 @@
+"""The recorder's side of the memory that it shares with planted code."""
+
+import ctypes
+import errno
+import fcntl
+import mmap
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stmtprof.breakpoints.patch import layout
+
+_PROCESS_SHARED = _ROBUST = 1
+
+
+def is_alive(tid: int) -> bool:
+    try:
+        os.kill(tid, 0)
+    except PermissionError:
+        pass
+    except ProcessLookupError:
+        return False
+    return True
+
+
+class Claim(NamedTuple):
+    slab: int
+    state: int
+    pid: int
+    tid: int
+    parent: int
+
+
+class Slab:
+    def __init__(self, descriptor: int, number: int) -> None:
+        self._descriptor = descriptor
+        self._offset = layout.CONTROL_SIZE + number * layout.SLAB_SIZE
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._descriptor, size, self._offset + offset)
+
+    def write(self, offset: int, data: bytes) -> None:
+        os.pwrite(self._descriptor, data, self._offset + offset)
+
+    def number(self, offset: int) -> int:
+        return int.from_bytes(self.read(offset, 8), "little", signed=True)
+
+    def set_number(self, offset: int, value: int) -> None:
+        self.write(offset, value.to_bytes(8, "little"))
+
+    def used(self, offset: int, size: int) -> Iterator[tuple[int, NDArray[np.uint64]]]:
+        """The runs of words in the pages that were ever touched, each with the index of its first."""
+        position, end = self._offset + offset, self._offset + offset + size
+        while True:
+            try:
+                start = os.lseek(self._descriptor, position, os.SEEK_DATA)
+            except OSError as error:
+                if error.errno == errno.ENXIO:
+                    return
+                raise
+            if start >= end:
+                return
+            position = min(os.lseek(self._descriptor, start, os.SEEK_HOLE), end)
+            data = os.pread(self._descriptor, position - start, start)
+            yield (start - self._offset - offset) // 8, np.frombuffer(data, np.uint64)
+
+    def clear(self) -> None:
+        with mmap.mmap(self._descriptor, layout.SLAB_SIZE, offset=self._offset) as memory:
+            memory.madvise(mmap.MADV_REMOVE)
+
+
+class Arena:
+    """It has no name in any file system, so only those who may trace the program can reach it."""
+
+    def __init__(self, path: str) -> None:
+        self._descriptor = os.open(path, os.O_RDWR)
+        os.ftruncate(self._descriptor, layout.CONTROL_SIZE + layout.MOST_THREADS * layout.SLAB_SIZE)
+        self._control = mmap.mmap(self._descriptor, layout.CONTROL_SIZE)
+        self._words = np.frombuffer(self._control, np.uint32)
+        self._roster = self._words[layout.ROSTER // 4 :].reshape(-1, 4)
+        self.set_word(layout.RECORDER_PID, os.getpid())
+
+        self._libc = ctypes.CDLL(None)
+        self._mutex = ctypes.c_void_p(self._words.ctypes.data + layout.RECORDER_MUTEX)
+        attributes = ctypes.create_string_buffer(64)
+        self._libc.pthread_mutexattr_init(attributes)
+        self._libc.pthread_mutexattr_setpshared(attributes, _PROCESS_SHARED)
+        self._libc.pthread_mutexattr_setrobust(attributes, _ROBUST)
+        self._libc.pthread_mutex_init(self._mutex, attributes)
+        self._libc.pthread_mutex_lock(self._mutex)
+
+    def word(self, offset: int) -> int:
+        return int(self._words[offset // 4])
+
+    def set_word(self, offset: int, value: int) -> None:
+        self._words[offset // 4] = value
+
+    def post(self, system_call: Sequence[int]) -> None:
+        struct.pack_into(f"<{len(system_call)}q", self._control, layout.WORDS, *system_call)
+        self.set_word(layout.TURN, layout.TURN_SYSTEM_CALL)
+
+    def reply(self) -> int:
+        return int.from_bytes(self._control[layout.WORDS : layout.WORDS + 8], "little", signed=True)
+
+    def claims(self) -> list[Claim]:
+        slabs = np.flatnonzero(self._roster[:, 0] >= layout.LIVE)
+        return [
+            Claim(slab, *row) for slab, row in zip(slabs.tolist(), self._roster[slabs].tolist(), strict=True)
+        ]
+
+    def slab(self, number: int) -> Slab:
+        return Slab(self._descriptor, number)
+
+    def release(self, number: int) -> None:
+        self.slab(number).clear()
+        self._roster[number, 0] = layout.FREE
+
+    def is_abandoned(self) -> bool:
+        """Whether all processes that had it have ended or executed another program.
+
+        The program locked the file before it mapped it, and that lock lasts as long as any of the mappings.
+        """
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def close(self) -> None:
+        self._libc.pthread_mutex_unlock(self._mutex)
+        del self._words, self._roster
+        self._control.close()
+        os.close(self._descriptor)

@@ -1,0 +1,115 @@
+"""Moves running frames into a copy, and out of it.
+
+Return addresses are always the original ones, so only the instruction pointers move: that of each thread,
+and those that its signal handlers have interrupted.
+"""
+
+import struct
+from collections.abc import Iterator
+
+from stmtprof.backends import procfs, syscalls
+from stmtprof.breakpoints.patch import linux, runtime
+from stmtprof.recorder.instruments import Instruments
+from stmtprof.recorder.jump.installation import Installation
+from stmtprof.recorder.ledger import UNKNOWN_CALLERS
+from stmtprof.recorder.sampling.unwinder import PC, SP
+from stmtprof.recorder.spaces import Space
+
+_REGISTERS = {"rbx": 3, "rbp": 6, "sp": SP, "r10": 10, "r12": 12, "r13": 13, "r14": 14, "r15": 15, "pc": PC}
+_DEEPEST_STACK = 16 << 20
+_LONGEST_SNIPPET = 400  # instructions, with what they call
+_SYSCALL_SIZE = 2
+_WORD = struct.Struct("<Q")
+
+
+class Migration:
+    def __init__(self, instruments: Instruments, installation: Installation, space: Space) -> None:
+        self._with, self._installation, self._space = instruments, installation, space
+        self._debugger = instruments.debugger
+        self._mappings = procfs.mappings(space.pid)
+        self.nobody_comes_back = True  # to planted code, after `move_out`
+
+    def move_in(self, thread: int) -> None:
+        debugger, base = self._debugger, self._installation.base
+        for context in self._contexts(thread):
+            pc = _WORD.unpack(debugger.read(context + linux.CONTEXT_PC, 8))[0]
+            if found := self._join(thread, pc):
+                debugger.write(context + linux.CONTEXT_PC, _WORD.pack(found[0]))
+        pc, sp, call, thread_pointer = debugger.registers(thread, ("pc", "sp", "orig_rax", "fs_base"))
+        self._set_segment(thread, linux.ARCH_SET_GS, base + runtime.SPARE_SLAB)
+        if not thread_pointer:
+            self._set_segment(thread, linux.ARCH_SET_FS, base + runtime.STAND_IN_TLS)
+        if call >> 63 == 0:
+            # The kernel may step back to repeat the system call, and a check follows that anyway.
+            if found := self._join(thread, pc - _SYSCALL_SIZE):
+                debugger.set_registers(thread, {"pc": found[0] + _SYSCALL_SIZE, "orig_rax": call})
+        elif found := self._join(thread, pc):
+            sp -= linux.RED_ZONE + 8
+            debugger.write(sp, _WORD.pack(found[0]))
+            debugger.set_registers(thread, {"pc": found[1], "sp": sp})
+
+    def move_out(self, thread: int) -> None:
+        debugger = self._debugger
+        for _ in range(_LONGEST_SNIPPET):
+            pc, call = debugger.registers(thread, ("pc", "orig_rax"))
+            if pc in self._installation.code:
+                break
+            if (original := self._part(thread, pc)) is not None:
+                if original != pc:
+                    debugger.set_registers(thread, {"pc": original, "orig_rax": call})
+                pc = original
+                break
+            debugger.step(thread)
+        self.nobody_comes_back &= original == pc if pc not in self._installation.code else False
+        for context in self._contexts(thread):
+            pc = _WORD.unpack(debugger.read(context + linux.CONTEXT_PC, 8))[0]
+            original = None if pc in self._installation.code else self._part(thread, pc)
+            self.nobody_comes_back &= original is not None
+            debugger.write(context + linux.CONTEXT_PC, _WORD.pack(original or pc))
+
+    def clear_segments(self, thread: int) -> None:
+        self._set_segment(thread, linux.ARCH_SET_GS, 0)
+        if self._debugger.registers(thread, ("fs_base",)) == [self._installation.base + runtime.STAND_IN_TLS]:
+            self._set_segment(thread, linux.ARCH_SET_FS, 0)
+
+    def _set_segment(self, thread: int, which: int, address: int) -> None:
+        syscalls.inject(self._debugger, thread, linux.SYS_arch_prctl, which, address)
+
+    def _join(self, thread: int, pc: int) -> tuple[int, int] | None:
+        """The place in the copy for an original address, and the routine there that claims a slab."""
+        found = self._space.locate(pc)
+        image = found[0] if found else None
+        if not (image and image.subject and image.patch and image.placement):
+            return None
+        address, region = pc - image.bias, image.placement.region
+        offset = image.patch.to_copy(address) if image.subject.plan.graph_at(address) else None
+        if offset is None:
+            return None
+        self._with.ledger.accounts[self._space.pid, thread].cuts[image.subject, address] -= 1
+        return region + offset, region + image.patch.routines["check_carefully"]
+
+    def _part(self, thread: int, pc: int) -> int | None:
+        """The original address for any address, or None in the middle of planted code."""
+        found = self._space.locate(pc)
+        if found is None:
+            return pc if not self._installation.is_trampoline(pc) else None
+        image, address, is_before = found
+        if not is_before:
+            return None
+        if image.subject and image.patch and image.placement:
+            counted = image.patch.to_copy(address) == pc - image.placement.region
+            graph = image.subject.plan.graph_at(address)
+            if graph and (counted or address not in graph.starts):
+                self._with.ledger.accounts[self._space.pid, thread].cuts[image.subject, address] += 1
+        return image.bias + address
+
+    def _contexts(self, thread: int) -> Iterator[int]:
+        values = self._debugger.registers(thread, list(_REGISTERS))
+        registers = dict(zip(_REGISTERS.values(), values, strict=True))
+        sp = registers[SP]
+        top = next((each.end for each in self._mappings if each.start <= sp < each.end), sp)
+        memory = self._debugger.read(sp, min(top - sp, _DEEPEST_STACK))
+        contexts: list[int] = []
+        stack = self._with.unwinder.unwind(self._space, registers, memory, contexts.append)
+        self.nobody_comes_back &= stack is not None and UNKNOWN_CALLERS not in stack
+        return iter(contexts)

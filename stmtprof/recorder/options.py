@@ -1,0 +1,43 @@
+"""What the user asked of a recording."""
+
+from dataclasses import dataclass, field, replace
+
+from stmtprof.errors import Error
+from stmtprof.selection import Selection
+
+
+@dataclass(frozen=True)
+class Options:
+    backend: str | None = None
+    engine: str | None = None
+    timing: str | None = None
+    clock: str = "cpu"
+    max_hits: int | None = None
+    selection: Selection = field(default_factory=Selection)
+    libraries: tuple[str, ...] = ()
+    start_at: str | None = None
+    end_at: str | None = None
+    trace: str | None = None
+    follow_exec: bool = False
+    source_map: tuple[tuple[str, str], ...] = ()
+    coverage: bool = False
+    trap_vacated: bool = False  # for tests: crash the program if it ever runs code that was moved
+
+    def settled(self) -> "Options":
+        """With the defaults filled in. Afterwards a timing of None means that time is not measured."""
+        engine = self.engine or "jump"
+        if self.max_hits is not None and engine != "stop":
+            raise Error(
+                "--max-hits is for the stop engine.\nAdd --engine stop, or leave it out: jump is fast."
+            )
+        max_hits = self.max_hits or (1 if self.coverage and engine == "stop" else None)
+        timing = self.timing
+        if timing is None and (self.trace or not self.coverage):
+            timing = "stamp" if self.trace or (engine == "stop" and max_hits is None) else "sample"
+        if self.trace and timing != "stamp":
+            raise Error(f"--trace needs stamps, not --timing {timing}.\nLeave --timing out.")
+        if timing == "stamp" and max_hits is not None:
+            raise Error("Stamps need every hit, and --max-hits drops some.\nLeave one of the two out.")
+        if self.follow_exec and (self.start_at or self.end_at):
+            raise Error("--start-at and --end-at work in one program.\nLeave --follow-exec out.")
+        return replace(self, engine=engine, timing=timing, max_hits=max_hits)

@@ -1,0 +1,1 @@
+"""Time by sampling: who is interrupted how, and whose time it is."""

@@ -1,0 +1,154 @@
+"""Samples with `perf_event_open`, where an ordinary user may."""
+
+import ctypes
+import fcntl
+import mmap
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from stmtprof.breakpoints.patch.linux import SYS_perf_event_open
+from stmtprof.recorder.sampling.unwinder import Registers
+
+# Not a round number, so as not to keep step with the program or the kernel's tick.
+PERIOD_NANOSECONDS = 251_003
+_STACK_BYTES = 32 << 10
+_ALL_RINGS_BYTES, _LARGEST_RING, _SMALLEST_RING = 64 << 20, 16 << 20, 256 << 10
+
+_SOFTWARE, _CPU_CLOCK = 1, 0
+_SAMPLE_TID, _SAMPLE_REGS_USER, _SAMPLE_STACK_USER = 1 << 1, 1 << 12, 1 << 13
+_INHERIT, _EXCLUDE_HYPERVISOR, _COMM, _TASK, _COMM_EXEC = 1 << 1, 1 << 6, 1 << 9, 1 << 13, 1 << 24
+_RECORD_LOST, _RECORD_COMM, _RECORD_FORK, _RECORD_SAMPLE = 2, 3, 7, 9
+_MODE, _KERNEL_MODE, _MISC_EXEC = 7, 1, 1 << 13
+_CLOSE_ON_EXEC, _SET_OUTPUT = 8, 0x2405
+_HEAD, _TAIL = 1024 // 8, 1032 // 8
+
+# By perf's number, DWARF's: the registers that a frame can be based on, and rip.
+_REGISTERS = {1: 3, 6: 6, 7: 7, 8: 16, 18: 10, 20: 12, 21: 13, 22: 14, 23: 15}
+_HEADER = struct.Struct("<IHH")
+_SAMPLE = struct.Struct(f"<8xIIQ{len(_REGISTERS)}QQ")
+
+
+class Sample(NamedTuple):
+    pid: int
+    tid: int
+    seconds: float
+    in_kernel: bool
+    registers: Registers  # empty if the thread had no user state
+    stack: bytes
+
+
+class Lineage(NamedTuple):
+    """A process was forked from `parent` or, if that is None, it executed another program."""
+
+    pid: int
+    parent: int | None
+
+
+def _open(tid: int, cpu: int) -> int:
+    """The kernel is sampled too: without that, time in system calls would be missing."""
+    attributes = bytearray(128)
+    sampled = _SAMPLE_TID | _SAMPLE_REGS_USER | _SAMPLE_STACK_USER
+    flags = _INHERIT | _EXCLUDE_HYPERVISOR | _COMM | _COMM_EXEC | _TASK
+    struct.pack_into(
+        "<IIQQQ8xQ", attributes, 0, _SOFTWARE, 128, _CPU_CLOCK, PERIOD_NANOSECONDS, sampled, flags
+    )
+    struct.pack_into("<QI", attributes, 80, sum(1 << number for number in _REGISTERS), _STACK_BYTES)
+    numbers = map(ctypes.c_long, (tid, cpu, -1, _CLOSE_ON_EXEC))
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(
+        SYS_perf_event_open, bytes(attributes), *numbers
+    )
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
+def _online_cpus() -> Iterator[int]:
+    with open("/sys/devices/system/cpu/online") as listing:
+        for span in listing.read().split(","):
+            first, _, last = span.partition("-")
+            yield from range(int(first), int(last or first) + 1)
+
+
+class PerfSampler:
+    """Follows some threads and all that they start. Raises OSError where it is not allowed."""
+
+    def __init__(self, threads: Sequence[int]) -> None:
+        self._descriptors: list[int] = []
+        self._rings: list[mmap.mmap] = []
+        try:
+            cpus = list(_online_cpus())
+            size = min(_LARGEST_RING, 1 << (_ALL_RINGS_BYTES // len(cpus)).bit_length() - 1)
+            for cpu in cpus:
+                first = len(self._descriptors)
+                for tid in threads:
+                    self._descriptors.append(_open(tid, cpu))
+                size = self._map_ring(self._descriptors[first], max(size, _SMALLEST_RING))
+                for descriptor in self._descriptors[first + 1 :]:
+                    fcntl.ioctl(descriptor, _SET_OUTPUT, self._descriptors[first])
+        except OSError:
+            self.close()
+            raise
+
+    def _map_ring(self, descriptor: int, size: int) -> int:
+        try:
+            self._rings.append(mmap.mmap(descriptor, mmap.PAGESIZE + size))
+        except PermissionError:  # more than an ordinary user may lock
+            if size <= _SMALLEST_RING:
+                raise
+            return self._map_ring(descriptor, _SMALLEST_RING)
+        return size
+
+    def drain(self) -> tuple[list[Lineage], list[Sample]]:
+        lineage: list[Lineage] = []
+        samples: list[Sample] = []
+        for ring in self._rings:
+            batch, lost = [], 0
+            for kind, misc, record, start in _records(ring):
+                if kind == _RECORD_SAMPLE:
+                    batch.append(_sample(record, start, misc))
+                elif kind == _RECORD_LOST:
+                    lost += struct.unpack_from("<Q", record, start + 16)[0]
+                elif kind == _RECORD_FORK or (kind == _RECORD_COMM and misc & _MISC_EXEC):
+                    pid, parent = struct.unpack_from("<II", record, start + 8)
+                    if kind == _RECORD_COMM or pid != parent:
+                        lineage.append(Lineage(pid, parent if kind == _RECORD_FORK else None))
+            if lost:  # those that were kept stand for their neighbours in time
+                batch = [each._replace(seconds=each.seconds * (1 + lost / len(batch))) for each in batch]
+            samples += batch
+        return lineage, samples
+
+    def close(self) -> None:
+        while self._rings:
+            self._rings.pop().close()
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+
+def _records(ring: mmap.mmap) -> Iterator[tuple[int, int, bytes | mmap.mmap, int]]:
+    """Kind, flags, and a buffer with the record's position in it."""
+    page, size = mmap.PAGESIZE, len(ring) - mmap.PAGESIZE
+    with memoryview(ring) as raw, raw.cast("Q") as words:
+        position, head = words[_TAIL], words[_HEAD]
+        while position < head:
+            start = page + position % size
+            kind, misc, length = _HEADER.unpack_from(ring, start)
+            if start + length <= len(ring):
+                yield kind, misc, ring, start
+            else:
+                yield kind, misc, ring[start:] + ring[page : start + length - size], 0
+            position += length
+        words[_TAIL] = position
+
+
+def _sample(record: bytes | mmap.mmap, start: int, misc: int) -> Sample:
+    seconds, in_kernel = PERIOD_NANOSECONDS / 1e9, misc & _MODE == _KERNEL_MODE
+    pid, tid, has_registers = struct.unpack_from("<IIQ", record, start + 8)
+    if not has_registers:
+        return Sample(pid, tid, seconds, in_kernel, {}, b"")
+    *values, room = _SAMPLE.unpack_from(record, start)[3:]
+    stack = start + _SAMPLE.size
+    used = struct.unpack_from("<Q", record, stack + room)[0] if room else 0
+    registers = dict(zip(_REGISTERS.values(), values, strict=True))
+    return Sample(pid, tid, seconds, in_kernel, registers, record[stack : stack + used])

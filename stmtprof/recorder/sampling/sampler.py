@@ -1,0 +1,110 @@
+"""Collects samples from whichever source works, and enters them in the ledger."""
+
+import time
+from collections.abc import Sequence
+
+from stmtprof.recorder.ledger import NOBODY, UNKNOWN_CALLERS, Ledger
+from stmtprof.recorder.sampling.perf import PerfSampler
+from stmtprof.recorder.sampling.sleepers import sleepers
+from stmtprof.recorder.sampling.unwinder import PC, Registers, Unwinder
+from stmtprof.recorder.spaces import Space
+
+_SECONDS_BETWEEN_SLEEPERS = 0.002
+
+
+class Sampler:
+    def __init__(self, ledger: Ledger, spaces: dict[int, Space], strangers: set[int], clock: str) -> None:
+        """`spaces` is by pid. A process that is missing there runs nothing that is measured."""
+        self.name: str | None = None
+        self.samples = 0
+        self._unwinder = Unwinder(ledger)
+        # Under the stop engine, the kernel's time on the program's own instructions is that of breakpoints.
+        self.ignores_traps = False
+        self._ledger, self._spaces, self._strangers = ledger, spaces, strangers
+        self._perf: PerfSampler | None = None
+        self._last_look = time.monotonic() if clock == "wall" else None
+        self._expected_execs: list[int] = []
+
+    def start_perf(self, threads: Sequence[int]) -> bool:
+        try:
+            self._perf = PerfSampler(threads)
+        except OSError:
+            return False
+        self.name = "perf_event"
+        self.skip_pause()
+        return True
+
+    def expect_exec(self, pid: int) -> None:
+        """The engine will follow this process into its next program."""
+        self._expected_execs.append(pid)
+
+    def poll(self) -> None:
+        if self._perf:
+            self._drain(self._perf)
+        if (
+            self._last_look is not None
+            and (elapsed := time.monotonic() - self._last_look) > _SECONDS_BETWEEN_SLEEPERS
+        ):
+            self._last_look += elapsed
+            for pid in list(self._spaces):
+                for tid, registers, stack in sleepers(pid):
+                    self.add(pid, tid, elapsed, registers, stack)
+
+    def discard(self) -> None:
+        """Forgets the samples that were taken while the recorder was at work in the program."""
+        if self._perf:
+            self._perf.drain()
+        self.skip_pause()
+
+    def skip_pause(self) -> None:
+        """The program has been waiting for the recorder, which is no time of its own."""
+        if self._last_look is not None:
+            self._last_look = time.monotonic()
+
+    def add(
+        self, pid: int, tid: int, seconds: float, registers: Registers, memory: bytes | memoryview
+    ) -> None:
+        space = self._spaces.get(pid)
+        stack = self._unwinder.unwind(space, registers, memory) if space and registers else ()
+        if stack is None:
+            self._ledger.own_seconds += seconds
+            return
+        measured = bool(stack) and stack[0] != UNKNOWN_CALLERS
+        entry = self._ledger.accounts[(pid, tid) if measured else NOBODY].times[stack]
+        entry.seconds += seconds
+        entry.samples += 1
+        self.samples += 1
+
+    def close(self) -> None:
+        if self._perf:
+            self._drain(self._perf)
+            self._perf.close()
+            self._perf = None
+        self._last_look = None
+
+    def _drain(self, perf: PerfSampler) -> None:
+        lineage, samples = perf.drain()
+        for pid, parent in lineage:
+            if parent is not None:
+                self._strangers.discard(pid)
+            if parent in self._spaces and parent is not None and pid not in self._spaces:
+                self._spaces[pid] = self._spaces[parent].forked(pid)
+        for sample in samples:
+            if (
+                self.ignores_traps
+                and sample.in_kernel
+                and self._is_in_measured_code(sample.pid, sample.registers)
+            ):
+                self._ledger.own_seconds += sample.seconds
+            else:
+                self.add(sample.pid, sample.tid, sample.seconds, sample.registers, sample.stack)
+        for pid, parent in lineage:
+            if parent is None and pid in self._expected_execs:
+                self._expected_execs.remove(pid)
+            elif parent is None:
+                self._spaces.pop(pid, None)
+                self._strangers.add(pid)
+
+    def _is_in_measured_code(self, pid: int, registers: Registers) -> bool:
+        found = self._spaces[pid].locate(registers[PC]) if pid in self._spaces and registers else None
+        return bool(found and found[0].subject)

@@ -1,0 +1,160 @@
+"""One recording, from planning to the profile. How the process comes about is the caller's business."""
+
+import contextlib
+import datetime
+import gc
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from stmtprof.backends.choice import open_debugger
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines
+from stmtprof.errors import Error
+from stmtprof.profile.data import ProfileData, Run
+from stmtprof.recorder.instruments import Engine, Instruments
+from stmtprof.recorder.jump.engine import JumpEngine
+from stmtprof.recorder.options import Options
+from stmtprof.recorder.spaces import Space
+from stmtprof.recorder.stop import StopEngine
+from stmtprof.recorder.subjects import Subject
+from stmtprof.recorder.summing.profile import make_profile
+from stmtprof.recorder.window import Window
+
+
+@contextlib.contextmanager
+def open_session(options: Options, notify: Callable[[str], None]) -> Iterator["Session"]:
+    options = options.settled()
+    conditions = any(" if" in (each or "") for each in (options.start_at, options.end_at))
+    # A plan is millions of objects without cycles, which the collector would go through again and again.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with contextlib.closing(open_debugger(options.backend, symbols=conditions)) as debugger:
+            yield Session(Instruments(options, debugger, notify))
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+class Session:
+    def __init__(self, instruments: Instruments) -> None:
+        self._with = instruments
+        self.debugger = instruments.debugger
+        self.engine: Engine = (JumpEngine if instruments.options.engine == "jump" else StopEngine)(
+            instruments
+        )
+        self._window: Window | None = None
+        self._subject: Subject | None = None
+        self._started = datetime.datetime.now(datetime.UTC)
+        self._created = self._began = time.monotonic()
+        self._ended: float | None = None
+        self._cpu_before = 0.0
+        self._cpu_after: float | None = None
+        self._whole = True
+        self._backend = ""
+        self._pid = 0
+
+    def plan(self, name: str, binary: Binary | None, inode: int) -> None:
+        """`binary` is None for a script."""
+        self._with.program = name
+        options = self._with.options
+        has_window = options.start_at is not None or options.end_at is not None
+        if binary is not None:
+            self._with.files.add(binary, inode)
+        if binary is None or not has_lines(binary):
+            if has_window:
+                raise NoDebugInfoError(name)
+            return
+        outline = self._with.subjects.outline(binary)
+        self._window = Window(options, binary, outline, self.debugger) if has_window else None
+        self._subject = self._with.subjects.add(binary, outline, self._window.cuts if self._window else ())
+        self.engine.prepare(self._window.end if self._window else None)
+
+    def measure(self, *, attached: bool, on_start: Callable[[], None], enough: Callable[[], bool]) -> None:
+        """Takes a stopped process. Returns when the window has closed, `enough` says so, or all have ended."""
+        window, ledger = self._window, self._with.ledger
+        self._pid, self._backend = self.debugger.pid, self.debugger.description
+        self._whole = not attached and window is None
+        start = None
+        if window:
+            space = Space(self._pid)
+            self._with.refresh(space)
+            window.bias = next(image.bias for image in space.images if image.is_program)
+            window.check_conditions()
+        if window and window.start:
+            self._began = time.monotonic()
+            on_start()
+            if (start := window.await_start()) is None:
+                ledger.warnings.append(
+                    f"Nothing was measured: --start-at '{window.start.text}' never came true."
+                )
+                self.debugger.detach()
+                return
+        if self._with.stamper:
+            self._with.stamper.midway = attached or start is not None
+        self.engine.enter(midway=not self._whole, start=start)
+        self._cpu_before = _cpu_seconds(self._pid) or 0.0
+        if window and start and self._subject:
+            window.count_start(ledger.accounts[self._pid, start.thread], self._subject, start)
+        if start is None:
+            self._began = time.monotonic()
+            on_start()
+
+        end = window.end if window else None
+        hit = self.engine.follow(
+            window.addresses(end) if window else (), end.condition if end else None, enough
+        )
+        self._cpu_after = _cpu_seconds(self._pid)
+        if hit and window and self._subject:
+            window.discount_end(ledger.accounts[self._pid, hit.thread], self._subject, hit)
+        elif end:
+            ledger.warnings.append(
+                f"--end-at '{end.text}' never came true, so the rest of the run was measured."
+            )
+        if (hit or attached) and self.engine.is_following():
+            try:
+                self.engine.leave()
+            except Error:
+                if _cpu_seconds(self._pid) is not None and self.engine.is_following():
+                    raise
+        self.engine.finish()
+
+    def note_end(self) -> None:
+        self._ended = self._ended or time.monotonic()
+
+    def profile(
+        self, mode: str, command: Sequence[str], status: int | None, cpu_seconds: float | None
+    ) -> ProfileData:
+        instruments, options = self._with, self._with.options
+        if instruments.stamper:
+            instruments.stamper.close()
+        if not instruments.subjects.all:
+            raise instruments.subjects.why_none(instruments.program)
+        measured_cpu = cpu_seconds if self._whole else self._cpu_after and self._cpu_after - self._cpu_before
+        run = Run(
+            mode=mode,
+            command=list(command),
+            directory=os.getcwd(),
+            started=self._started.isoformat(timespec="seconds"),
+            target="x86-64 Linux",
+            backend=self._backend,
+            engine=options.engine or "",
+            timing=options.timing,
+            clock=options.clock,
+            exit_status=status,
+            wall_seconds=(self._ended or time.monotonic()) - self._began,
+            cpu_seconds=measured_cpu if cpu_seconds is None else cpu_seconds,
+            startup_seconds=self._began - self._created,
+            seconds=None,
+            unattributed_seconds=None,
+        )
+        return make_profile(instruments, run, self._pid, measured_cpu)
+
+
+def _cpu_seconds(pid: int) -> float | None:
+    """Of all threads of a process, by the clock that `clock_getcpuclockid` would name."""
+    try:
+        return time.clock_gettime(~pid << 3 | 2)
+    except OSError:
+        return None

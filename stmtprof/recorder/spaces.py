@@ -1,0 +1,151 @@
+"""What is where in the address space of a process."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from stmtprof.backends import procfs
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.frames.entries import FrameTable
+from stmtprof.breakpoints.patch.patch import Patch, Placement
+from stmtprof.errors import Error
+from stmtprof.recorder.subjects import Subject, Subjects, is_c_library
+
+_VDSO = "[vdso]"
+
+
+class File:
+    """A binary on disk, read when first needed: most libraries never are."""
+
+    def __init__(self, path: str, binary: Binary | None = None) -> None:
+        self.path = path
+        if binary:
+            self.binary = binary
+
+    @cached_property
+    def binary(self) -> Binary | None:
+        try:
+            return _own_vdso() if self.path == _VDSO else read_binary(self.path)
+        except (Error, OSError):
+            return None
+
+    @cached_property
+    def frames(self) -> FrameTable | None:
+        return FrameTable(self.binary) if self.binary else None
+
+
+def _own_vdso() -> Binary:
+    """Every process has the same one."""
+    mapping = next(each for each in procfs.mappings(os.getpid()) if each.path == _VDSO)
+    with procfs.Memory(os.getpid()) as memory, open(os.memfd_create("vdso"), "wb", buffering=0) as file:
+        file.write(memory.read(mapping.start, mapping.end - mapping.start))
+        return read_binary(f"/proc/self/fd/{file.fileno()}")
+
+
+class Files(dict[tuple[str, int], File]):
+    """By path and inode."""
+
+    def add(self, binary: Binary, inode: int) -> None:
+        self[binary.path, inode] = File(binary.path, binary)
+
+    def of(self, mapping: procfs.Mapping) -> File:
+        # What is now at the path of a deleted file is another build.
+        return self.setdefault((mapping.path, mapping.inode), File("" if mapping.deleted else mapping.path))
+
+
+@dataclass(eq=False)
+class Image:
+    """The code of a binary in a process."""
+
+    mapping: procfs.Mapping
+    file: File
+    is_program: bool = False
+    subject: Subject | None = None
+    patch: Patch | None = None
+    placement: Placement | None = None
+
+    @cached_property
+    def bias(self) -> int:
+        """The process's addresses less the file's."""
+        mapping = self.mapping
+        for segment in self.file.binary.segments if self.file.binary else ():
+            if (
+                segment.executable
+                and segment.offset - 0x1_0000 < mapping.offset < segment.offset + segment.file_size
+            ):
+                return mapping.start - mapping.offset + segment.offset - segment.address
+        return mapping.start
+
+
+@dataclass(eq=False)
+class Space:
+    pid: int
+    images: list[Image] = field(default_factory=list)
+    own_code: range = range(0)  # the runtime's
+    memo: dict[int, Any] = field(default_factory=dict)  # the unwinder's, by address; emptied at each change
+    _starts: list[int] = field(default_factory=list)
+    _spans: list[tuple[int, Image, bool]] = field(default_factory=list)
+
+    def forked(self, pid: int) -> "Space":
+        child = Space(pid, [replace(image) for image in self.images], self.own_code)
+        child.changed()
+        child.memo = self.memo
+        return child
+
+    def refresh(self, files: Files, subjects: Subjects) -> tuple[list[Image], list[Image]]:
+        """Reads the process's mappings. Returns the images that came, and those that went."""
+        known = {
+            (image.mapping.inode, image.mapping.start - image.mapping.offset): image for image in self.images
+        }
+        found: dict[tuple[int, int], Image] = {}
+        new = []
+        for mapping in procfs.mappings(self.pid):
+            if "x" not in mapping.permissions or not (mapping.path.startswith("/") or mapping.path == _VDSO):
+                continue
+            key = (mapping.inode, mapping.start - mapping.offset)
+            if key in found:  # `mprotect` has split it
+                found[key].mapping = found[key].mapping._replace(end=mapping.end)
+            elif key in known:
+                found[key] = known.pop(key)
+            else:
+                found[key] = Image(mapping, files.of(mapping))
+                new.append(found[key])
+        try:
+            program = os.stat(f"/proc/{self.pid}/exe").st_ino
+        except OSError:  # it has ended
+            return [], []
+        for image in new:
+            path = image.mapping.path
+            image.is_program = image.mapping.inode == program and not is_c_library(path)
+            if (image.is_program or (path != _VDSO and subjects.wants_library(path))) and image.file.binary:
+                image.subject = subjects.of(image.file.binary)
+        self.images = list(found.values())
+        self.changed()
+        return new, list(known.values())
+
+    def changed(self) -> None:
+        spans = sorted(self._all_spans(), key=lambda span: span[0])
+        self._starts = [span[0] for span in spans]
+        self._spans = [span[1:] for span in spans]
+        self.memo = {}
+
+    def locate(self, address: int) -> tuple[Image, int, bool] | None:
+        """The image and file address, and whether the program is just before that rather than in planted code."""
+        index = bisect_right(self._starts, address) - 1
+        if index < 0 or address >= self._spans[index][0]:
+            return None
+        _, image, in_copy = self._spans[index]
+        if image.patch and image.placement and in_copy:
+            return image, *image.patch.to_original(address - image.placement.region)
+        address -= image.bias
+        return image, image.patch.islands.get(address, address) if image.patch else address, True
+
+    def _all_spans(self) -> Iterator[tuple[int, int, Image, bool]]:
+        for image in self.images:
+            yield image.mapping.start, image.mapping.end, image, False
+            if image.patch and image.placement:
+                yield image.placement.region, image.placement.region + image.patch.region_size, image, True

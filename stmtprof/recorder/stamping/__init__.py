@@ -1,0 +1,1 @@
+"""Time by stamping every hit, for both engines."""

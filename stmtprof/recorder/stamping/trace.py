@@ -1,0 +1,53 @@
+"""Writes every stamped hit as a row of CSV, as it comes."""
+
+from functools import cache
+
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.csv_text import csv_cell
+from stmtprof.errors import Error
+from stmtprof.recorder.subjects import Subject
+
+
+class Trace:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.rows = ["seconds,pid,thread,event,file,line,function\r\n"]
+        try:
+            self._file = open(path, "w", encoding="utf-8", errors="replace", newline="")  # noqa: SIM115
+        except OSError as error:
+            raise Error(f"Cannot write {path}: {error.strerror}.\nName another file for the trace.") from None
+        self.problem: str | None = None
+        self.statement_cells = cache(_statement_cells)
+        self.function_cells = cache(_function_cells)
+
+    def flush(self) -> None:
+        """A full disk costs the rest of the trace, not the run."""
+        try:
+            if self.problem is None:
+                self._file.writelines(self.rows)
+                self._file.flush()
+        except OSError as error:
+            self.problem = f"The trace in {self._path} is cut short: {error.strerror}."
+        self.rows.clear()
+
+    def close(self) -> None:
+        self.flush()
+        try:
+            self._file.close()
+        except OSError:
+            if self.problem is None:
+                raise
+
+
+def _statement_cells(subject: Subject, number: int) -> str:
+    outline = subject.plan.outline
+    statement = outline.statements[number]
+    return f"{csv_cell(statement.file)},{statement.line},{csv_cell(outline.functions[statement.function].name)}\r\n"
+
+
+def _function_cells(subject: Subject, graph: Graph) -> str | None:
+    """None for a body that the source does not call."""
+    function = subject.plan.outline.functions[graph.body.function]
+    if not (graph.body.is_call and subject.plan.selected[graph.body.function]):
+        return None
+    return f"{csv_cell(function.file)},{function.line},{csv_cell(function.name)}\r\n"

@@ -1,0 +1,254 @@
+"""The `stop` engine: the debugger's own breakpoints, with a stamp at each hit."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from stmtprof.backends import procfs
+from stmtprof.backends.debugger import Hit, Reason, Stop
+from stmtprof.breakpoints.listing import Way
+from stmtprof.breakpoints.locations import Location
+from stmtprof.breakpoints.sites import find_sites, needs_probe
+from stmtprof.errors import Error
+from stmtprof.recorder.instruments import Instruments
+from stmtprof.recorder.spaces import Image, Space
+from stmtprof.recorder.stamping import site_table
+from stmtprof.recorder.stamping.site_table import SiteTable
+from stmtprof.recorder.stamping.timeline import Stamps
+from stmtprof.recorder.subjects import Subject, is_c_library
+
+_FRAME_KINDS = site_table.ENTRY | site_table.EXIT | site_table.RESUME
+_STAMPS_AT_ONCE = 1024
+_POLL_SECONDS = 0.005
+_PROGRESS_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class _Thread:
+    hits: Counter[int] = field(default_factory=Counter)  # by site
+    stamps: list[tuple[int, float, int]] = field(default_factory=list)
+    clock: float | None = None
+    last_site: int = site_table.NO_SITE
+
+
+class StopEngine:
+    def __init__(self, instruments: Instruments) -> None:
+        self._with = instruments
+        self._debugger = instruments.debugger
+        self._table = instruments.stamper.sites if instruments.stamper else SiteTable()
+        self._numbers: dict[Subject, range] = {}
+        self._planted: dict[int, int] = {}  # sites by their address in the process
+        self._loader_hooks: set[int] = set()
+        self._threads: defaultdict[int, _Thread] = defaultdict(_Thread)
+        self._all_hits: Counter[int] = Counter()
+        self._space = Space(0)
+        self._unchecked = False
+        self._running_seconds = 0.0  # the wall clock, less the time that the program was stopped
+        self._following = True
+
+    def prepare(self, end: Location | None) -> None:
+        for subject in self._with.subjects.all:
+            self._sites(subject)
+
+    def enter(self, *, midway: bool, start: Hit | None) -> None:
+        self._begin_program()
+        self._unchecked = not midway
+        if not midway and not self._loader_hooks:
+            self._with.insist_on_a_subject(self._space)
+        if sampler := self._with.sampler:
+            sampler.ignores_traps = True
+            if not sampler.start_perf(self._debugger.threads()):
+                self._with.ledger.warnings.append(
+                    "With --max-hits, times need perf_event_open; see `stmtprof doctor`."
+                )
+        if start and start.address in self._planted:
+            # It came there from outside the window, by no edge that was counted.
+            subject, site = self._table[self._planted[start.address]]
+            account = self._with.ledger.accounts[self._space.pid, start.thread]
+            account.counters[subject.first_counter + site.graph.first_counter + site.block] -= 1
+            account.cuts[subject, site.address] -= 1
+            self._take(start)
+
+    def follow(self, ends: Collection[int], condition: str | None, enough: Callable[[], bool]) -> Hit | None:
+        self._debugger.plant(ends)
+        told = time.monotonic()
+        while not enough():
+            stop = self._resume()
+            if stop.reason is Reason.ENDED:
+                self._following = False
+                break
+            if stop.reason is Reason.EXEC:
+                if not self._with.options.follow_exec:
+                    self.leave()
+                    break
+                ends = ()
+                self._begin_program()
+            for hit in stop.hits:
+                if hit.address in ends and (condition is None or self._debugger.holds(hit.thread, condition)):
+                    return hit
+                if hit.address in self._loader_hooks:
+                    self._take_libraries()
+                elif hit.address in self._planted:
+                    self._take(hit, keep=hit.address in ends)
+            if time.monotonic() - told > _PROGRESS_SECONDS:
+                told = time.monotonic()
+                self._with.notify(
+                    f"{self._all_hits.total():,} hits so far; Ctrl-C ends the run and keeps them."
+                )
+        return None
+
+    def is_following(self) -> bool:
+        return self._following
+
+    def leave(self) -> None:
+        if self._following:
+            self._following = False
+            self._debugger.detach()
+
+    def finish(self) -> None:
+        ledger, pid = self._with.ledger, self._space.pid
+        if self._with.sampler:
+            self._with.sampler.close()
+        for tid, thread in self._threads.items():
+            self._flush(tid, thread)
+            self._enter_hits(tid, thread)
+        if len(self._threads) == 1 and self._with.options.max_hits is None:
+            [thread] = self._threads.values()
+            ledger.last_stack = (ledger.link(self._table.place(thread.last_site), False, None),)
+        if getattr(self._debugger, "forks", 0):
+            ledger.warnings.append(
+                f"Process {pid} started child processes, and the stop engine counts nothing in those. "
+                "The jump engine does."
+            )
+
+    def _sites(self, subject: Subject) -> range:
+        if subject not in self._numbers:
+            graphs = subject.plan.graphs.values()
+            sites = [site for graph in graphs for site in find_sites(subject.readings[graph], probes=True)]
+            first = self._table.add(subject, sites)
+            self._numbers[subject] = range(first, first + len(sites))
+        return self._numbers[subject]
+
+    def _addresses(self, image: Image) -> dict[int, int]:
+        numbers = self._sites(image.subject) if image.subject else ()
+        return {image.bias + self._table[number][1].address: number for number in numbers}
+
+    def _begin_program(self) -> None:
+        pid = self._debugger.pid
+        if self._with.sampler and self._space.pid:
+            self._with.sampler.expect_exec(pid)
+        self._space = self._with.spaces[pid] = Space(pid)
+        self._planted.clear()
+        self._take_libraries()
+        loaders = [image for image in self._space.images if is_c_library(image.mapping.path)]
+        self._loader_hooks = {
+            image.bias + symbol.address
+            for image in loaders
+            for symbol in (image.file.binary.symbols if image.file.binary else ())
+            if symbol.name == "_dl_debug_state"
+        }
+        self._debugger.plant(self._loader_hooks)
+
+    def _take_libraries(self) -> None:
+        new, gone = self._with.refresh(self._space)
+        for image in gone:
+            addresses = self._addresses(image).keys() & self._planted.keys()
+            self._debugger.remove(addresses)
+            for address in addresses:
+                del self._planted[address]
+        for image in new:
+            self._planted |= (planted := self._addresses(image))
+            self._debugger.plant(planted)
+        if self._unchecked and any("libc" in image.mapping.path for image in self._space.images):
+            self._unchecked = False
+            self._with.insist_on_a_subject(self._space)
+
+    def _resume(self) -> Stop:
+        sampler = self._with.sampler
+        if sampler and sampler.name:
+
+            def poll() -> float:
+                sampler.poll()
+                return _POLL_SECONDS
+
+            return self._with.resume_while(poll)
+        began = time.monotonic()
+        stop = self._debugger.resume()
+        self._running_seconds += time.monotonic() - began
+        return stop
+
+    def _take(self, hit: Hit, *, keep: bool = False) -> None:
+        number, thread = self._planted[hit.address], self._threads[hit.thread]
+        subject, site = self._table[number]
+        thread.hits[number] += 1
+        thread.last_site = number
+        self._all_hits[number] += 1
+        if self._with.stamper:
+            self._stamp(hit.thread, thread, number)
+        if self._all_hits[number] == self._with.options.max_hits:
+            self._with.ledger.stopped_counters.add(
+                subject.first_counter + site.graph.first_counter + site.block
+            )
+            del self._planted[hit.address]
+            if not keep:
+                self._debugger.remove([hit.address])
+        if site.address == site.graph.blocks[site.block].last and needs_probe(site.graph, site.block):
+            self._probe(hit, number)
+
+    def _stamp(self, tid: int, thread: _Thread, number: int) -> None:
+        by_cpu = self._with.options.clock == "cpu"
+        now = procfs.thread_cpu_seconds(self._space.pid, tid) if by_cpu else self._running_seconds
+        [sp] = self._debugger.registers(tid, ("sp",)) if self._table.kinds[number] & _FRAME_KINDS else [0]
+        thread.stamps.append((number, 0.0 if thread.clock is None else now - thread.clock, sp))
+        thread.clock = now
+        if len(thread.stamps) == _STAMPS_AT_ONCE:
+            self._flush(tid, thread)
+
+    def _flush(self, tid: int, thread: _Thread) -> None:
+        if thread.stamps and self._with.stamper:
+            stamps = Stamps(*map(np.array, zip(*thread.stamps, strict=True)))
+            self._with.stamper.feed((self._space.pid, tid), stamps)
+            thread.stamps.clear()
+
+    def _probe(self, hit: Hit, number: int) -> None:
+        """Steps, to see where a transfer goes. The next hit would not tell if a signal came first."""
+        subject, site = self._table[number]
+        graph, block = site.graph, site.graph.blocks[site.block]
+        began = time.monotonic()
+        try:
+            self._debugger.step(hit.thread)
+        except Error:  # it faults, and will again when the program resumes
+            return
+        self._running_seconds += time.monotonic() - began
+        [pc] = self._debugger.registers(hit.thread, ("pc",))
+        account = self._with.ledger.accounts[self._space.pid, hit.thread]
+        first = subject.first_counter + graph.first_counter
+        if block.way is Way.BRANCH:
+            account.counters[first + graph.edge_counters[site.block]] += (
+                pc - hit.address == block.end - block.last
+            )
+        elif (found := self._space.locate(pc)) and (other := found[0].subject):
+            callee = other.plan.graphs.get(found[1])
+            if callee and (block.way is Way.INDIRECT_CALL or callee is not graph):
+                account.targets[first + site.block, other, callee] += 1
+
+    def _enter_hits(self, tid: int, thread: _Thread) -> None:
+        """A block's count is that of its first site. Where a later one has another, control left or joined."""
+        ledger = self._with.ledger
+        account = ledger.accounts[self._space.pid, tid]
+        neighbours = {each + step for each in thread.hits for step in (-1, 0, 1)} - {site_table.NO_SITE}
+        numbers = sorted(neighbours - {len(self._table.kinds)})
+        for number in numbers:
+            subject, site = self._table[number]
+            if site.starts_block and thread.hits[number]:
+                account.counters[subject.first_counter + site.graph.first_counter + site.block] += (
+                    thread.hits[number]
+                )
+        for before, number in pairwise(numbers):
+            subject, site = self._table[number]
+            if not site.starts_block and before == number - 1 and thread.hits[before] != thread.hits[number]:
+                account.cuts[subject, site.address] += thread.hits[before] - thread.hits[number]

@@ -1,0 +1,73 @@
+"""The part of a run between `--start-at` and `--end-at`."""
+
+from stmtprof.backends.debugger import Debugger, Hit, Reason
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.locations import Location, find_location
+from stmtprof.breakpoints.outline import Outline
+from stmtprof.errors import Error
+from stmtprof.recorder.ledger import Account, place_at
+from stmtprof.recorder.options import Options
+from stmtprof.recorder.subjects import Subject
+
+
+class Window:
+    def __init__(self, options: Options, binary: Binary, outline: Outline, debugger: Debugger) -> None:
+        self.start, self.end = (
+            find_location(binary, outline, text) if text is not None else None
+            for text in (options.start_at, options.end_at)
+        )
+        self._locations = [each for each in (self.start, self.end) if each]
+        self._debugger = debugger
+        self.bias = 0
+        for location in self._locations:
+            if location.condition and location.language not in debugger.languages:
+                raise Error(
+                    f"{debugger.description} cannot evaluate a condition in {location.language.title()}.\n"
+                    "Use --backend gdb (sudo apt install gdb), or leave the condition out."
+                )
+
+    @property
+    def cuts(self) -> set[int]:
+        return {address for location in self._locations for address in location.addresses}
+
+    def addresses(self, location: Location | None) -> list[int]:
+        return [self.bias + address for address in location.addresses] if location else []
+
+    def check_conditions(self) -> None:
+        for location in self._locations:
+            if location.condition:
+                self._plant(location)
+                self._debugger.remove(self.addresses(location))
+
+    def await_start(self) -> Hit | None:
+        """None if the program ends, or the wait is interrupted."""
+        assert self.start
+        self._plant(self.start)
+        stop = self._debugger.resume()
+        if stop.reason is Reason.HIT:
+            self._debugger.remove(self.addresses(self.start))
+            return stop.hits[0]
+        return None
+
+    def count_start(self, account: Account, subject: Subject, hit: Hit) -> None:
+        """The starting hit is counted, with the prologue that led to it."""
+        assert self.start
+        address = hit.address - self.bias
+        if (begins := self.start.addresses[address]) != address:
+            account.cuts[subject, begins] -= 1
+
+    def discount_end(self, account: Account, subject: Subject, hit: Hit) -> None:
+        """The ending hit is not. But the edge that led to it was, so its block counts as entered and cut."""
+        assert self.end
+        address = hit.address - self.bias
+        if place := place_at(subject, address):
+            account.counters[subject.first_counter + place.graph.first_counter + place.block] += 1
+            for each in {address, self.end.addresses[address]}:
+                account.cuts[subject, each] += 1
+
+    def _plant(self, location: Location) -> None:
+        if location.condition is None:
+            self._debugger.plant(self.addresses(location))
+        else:
+            for address in self.addresses(location):
+                self._debugger.plant_conditional(address, location.condition)
