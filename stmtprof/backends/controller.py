@@ -272,8 +272,8 @@ class Controller:
             info = self._siginfo(thread)
             if info.number == signal.SIGTRAP and info.code <= 0:
                 event = Event(Cause.SIGNAL, thread, pc, signal.SIGTRAP)
-            elif info.code == signals.SI_KERNEL and event.cause is Cause.BREAKPOINT and not is_retry:
-                # GDB steps into a breakpoint, not over it, if the pc was set to it since the last stop.
+            elif event.cause is Cause.BREAKPOINT and not is_retry:
+                # A debugger may step into a breakpoint, not over it, unless it has just stopped there itself.
                 return self._step(thread, pc, is_retry=True)
         self._note(event)
         return event

@@ -108,6 +108,9 @@ class Lldb:
         (rax,) = self.registers(thread, ["rax"])
         if call == _NOT_IN_A_CALL:
             if rax in _RESTART_CODES or others.get("rax") in _RESTART_CODES:
+                self.registers(
+                    thread, _GENERAL_REGISTERS
+                )  # an LLDB that lacks one must fail before the change
                 self._checkpoints[thread] = self._call("packet", f"QSaveRegisterState;thread:{thread:x};")
         elif others.get("rax", rax) in _RESTART_CODES and thread in self._checkpoints:
             present = dict(zip(_GENERAL_REGISTERS, self.registers(thread, _GENERAL_REGISTERS), strict=True))
@@ -144,6 +147,10 @@ class Lldb:
         return self._internal
 
     def detach(self) -> None:
+        # lldb-server stops each thread with a SIGSTOP, which stays pending in one that stopped otherwise.
+        # Newer versions cancel those in this way themselves.
+        if any(signals.is_pending(thread, signal.SIGSTOP) for thread in self.threads()):
+            os.kill(self._pid, signal.SIGCONT)
         self._call("detach")
 
     def release_killed(self) -> None:

@@ -243,15 +243,17 @@ class Worker:
     def _event(self, thread: Any) -> list[Any]:
         reason, pc = thread.GetStopReason(), _pc(thread)
         cause, number = "PAUSE", 0
-        if reason == lldb.eStopReasonBreakpoint:
-            cause = "BREAKPOINT" if pc not in self._conditions or self._holds(thread, pc) else "PAUSE"
-        elif reason == lldb.eStopReasonSignal:
+        if reason == lldb.eStopReasonSignal:
             cause, number = "SIGNAL", thread.GetStopReasonDataAtIndex(0)
         elif reason == lldb.eStopReasonExec:
             cause = "EXEC"
             self._target.DeleteAllBreakpoints()
             self._breakpoints.clear()
             self._conditions.clear()
+        elif pc in self._conditions:  # since version 20, a step that ends here has tested nothing
+            cause = "BREAKPOINT" if self._holds(thread, pc) else "PAUSE"
+        elif reason == lldb.eStopReasonBreakpoint:
+            cause = "BREAKPOINT"
         return [cause, thread.GetThreadID(), pc, number]
 
     def _holds(self, thread: Any, address: int) -> bool:
@@ -282,7 +284,8 @@ class Worker:
 
     def _command(self, command: str) -> str:
         result = lldb.SBCommandReturnObject()
-        self._debugger.GetCommandInterpreter().HandleCommand(command, result)
+        context = lldb.SBExecutionContext(self._process or lldb.SBProcess())
+        self._debugger.GetCommandInterpreter().HandleCommand(command, context, result)
         if not result.Succeeded():
             raise RefusedError(result.GetError())
         return result.GetOutput() or ""
@@ -329,3 +332,5 @@ def _answer(worker: Worker, method: str, arguments: list[Any]) -> dict[str, Any]
         return {"error": str(error)}
     except ConditionError as error:
         return {"condition": error.args[0], "error": error.args[1]}
+    except Exception as error:  # LLDB would swallow it
+        return {"error": f"LLDB failed at {method}: {error!r}.\nUse another version, or --backend gdb."}

@@ -28,8 +28,8 @@ def inject(debugger: Debugger, thread: int, number: int, *arguments: int) -> int
     names = (*call, *_CLOBBERED)
     saved = dict(zip(names, debugger.registers(thread, names), strict=True))
     instruction = _find_syscall_instruction(debugger)
+    debugger.set_registers(thread, {**call, "pc": instruction, "rax": number, "orig_rax": _NOT_IN_A_CALL})
     try:
-        debugger.set_registers(thread, {**call, "pc": instruction, "rax": number, "orig_rax": _NOT_IN_A_CALL})
         debugger.step(thread)
         pc, result = debugger.registers(thread, ("pc", "rax"))
     finally:

@@ -87,6 +87,15 @@ def test_memory_shows_no_breakpoints_and_takes_writes(debugger, program, crowd):
     assert child.wait().status == 3
 
 
+def test_threads_that_fork_and_end(debugger, program, crowd, capfd):
+    comings = program("comings_and_goings.c")
+    child = comings.start(debugger)
+    debugger.plant([comings.symbols["tick"], *comings.padding(crowd)])
+    assert len(hits_until(debugger, Reason.ENDED)) == 3 * 8 + 2
+    assert child.wait().status == 0
+    assert capfd.readouterr().out == "24 children were well\n"
+
+
 def test_children_run_free_and_exec_is_reported(debugger, program, crowd, capfd):
     children = program("children.c")
     child = children.start(debugger)

@@ -31,6 +31,13 @@ def take_terminal():
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
+def target(link):
+    try:
+        return os.readlink(link)
+    except FileNotFoundError:  # a file that the debugger had open for a moment
+        return None
+
+
 @pytest.fixture
 def terminal():
     keyboard, device = os.openpty()
@@ -49,7 +56,7 @@ def test_surroundings_are_native(backend, program, terminal):
 
     keyboard, device = terminal
     command = [program("surroundings.c").path, "two words", "$HOME", "*", "", b"\xff\n"]
-    environment = {b"PATH": os.environb[b"PATH"], b"LC_ALL": b"C.UTF-8", b"ODD": b"\xfe=\n"}
+    environment = os.environb | {b"LC_ALL": b"C.UTF-8", b"ODD": b"\xfe=\n"}
     outputs = []
     for prefix in ([], profiler(backend)):
         os.write(keyboard, b"typed\n")
@@ -76,7 +83,7 @@ def test_the_debugger_holds_nothing_and_leaves_when_stmtprof_is_killed(backend, 
     with subprocess.Popen([*profiler(backend, service.symbols[site]), service.path], **PIPES) as process:
         assert process.stdout.readline() == b"ready\n"
         helpers = [pid for pid in descendants(process.pid) if os.readlink(f"/proc/{pid}/exe") != service.path]
-        held = {os.readlink(link) for pid in helpers for link in Path(f"/proc/{pid}/fd").iterdir()}
+        held = {target(link) for pid in helpers for link in Path(f"/proc/{pid}/fd").iterdir()}
         assert helpers
         assert not held & {os.readlink(f"/proc/{process.pid}/fd/{descriptor}") for descriptor in (0, 1)}
         tables = [table.read_text() for table in Path("/proc/net").glob("tcp*")]
