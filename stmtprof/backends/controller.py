@@ -7,6 +7,7 @@ So each step over a breakpoint is taken here, where it is known whether the inst
 import contextlib
 import os
 import signal
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from stmtprof.backends import conditions, procfs, signals, syscalls
@@ -19,6 +20,7 @@ from stmtprof.backends.sites import Sites
 from stmtprof.errors import Error
 
 _SECONDS_BETWEEN_LOOKS_FOR_SIGCONT = 0.02
+_SETBACKS_ALLOWED = 3
 
 
 class Controller:
@@ -37,6 +39,7 @@ class Controller:
         self._signals: dict[int, int] = {}  # by thread: the one that it stopped with, to be delivered
         self._withheld: list[tuple[int, signals.Info]] = []  # taken from threads during `step`
         self._positions: dict[int, Event] = {}  # by thread, where known
+        self._setbacks: Counter[Hit] = Counter()  # handlers that have run in a row before an instruction
         self._reported: dict[int, int] = {}  # by thread: a hit whose instruction has yet to execute
         self._interrupted_hits: dict[Hit, set[int]] = {}  # the same, left for a handler; with their sp
 
@@ -238,12 +241,28 @@ class Controller:
 
     def _step_over(self, hit: Hit) -> None:
         thread, address = hit
+        if thread in self._signals and self._setbacks[hit] >= _SETBACKS_ALLOWED:
+            self._postpone_signal(thread)
         number = self._signals.get(thread)
         if number and signals.has_handler(self.pid, number):
             self._interrupted_hits.setdefault(hit, set()).add(self._sp(thread))
+            self._setbacks[hit] += 1
         event = self._deliver_sigtrap(thread) if number == signal.SIGTRAP else self._step(thread, address)
         if event.pc != address or (event.cause is not Cause.SIGNAL and not self._repeats(address)):
             self._reported.pop(thread, None)
+            if not number:
+                self._setbacks.pop(hit, None)
+
+    def _postpone_signal(self, thread: int) -> None:
+        """Let the instruction go first: a fast timer fires again whenever its handler has had its turn."""
+        number = self._signals[thread]
+        waiting = any((t, info.number) == (thread, number) for t, info in self._withheld)
+        if not (waiting and number < signal.SIGRTMIN):  # else the kernel would merge the two as well
+            info = self._siginfo(thread)
+            if info.is_fault():
+                return
+            self._withheld.append((thread, info))
+        del self._signals[thread]
 
     def _deliver_sigtrap(self, thread: int) -> Event:
         del self._signals[thread]
@@ -345,7 +364,7 @@ class Controller:
             self._attached.close()
         self._attached = None
         self._withheld = []
-        for state in (self._signals, self._positions, self._reported, self._interrupted_hits):
+        for state in (self._signals, self._positions, self._reported, self._interrupted_hits, self._setbacks):
             state.clear()
 
     def _withhold_signals(self) -> None:

@@ -22,6 +22,16 @@ def test_counts_are_exact_in_a_storm_of_handlers(debugger, program, crowd, capfd
     assert capfd.readouterr().out == f"{len(hits)} 60 1\n"
 
 
+def test_an_insistent_signal_does_not_starve_the_program(debugger, program):
+    insistent = program("insistent.c")
+    child = insistent.start(debugger)
+    debugger.plant([insistent.symbols["instruction"]])
+    assert debugger.resume().hits
+    os.kill(child.pid, signal.SIGALRM)
+    assert hits_until(debugger, Reason.ENDED) == []
+    assert child.wait().status == 0
+
+
 def test_every_signal_arrives_once(debugger, program, crowd, capfd):
     signals = program("signals.c")
     child = signals.start(debugger)
