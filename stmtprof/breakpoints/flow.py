@@ -43,6 +43,9 @@ class Graph:
     # The counts of blocks give those of both edges of a branch, unless both lead to blocks that have other
     # ways in. Then the fall-through edge has a counter too; this gives its offset from `first_counter`.
     edge_counters: dict[int, int] = field(default_factory=dict)
+    no_ops: dict[int, int] = field(
+        default_factory=dict
+    )  # the end of each that starts a block a jump leads to
     first_counter: int = 0
 
     @property
@@ -52,6 +55,11 @@ class Graph:
     def block_at(self, address: int) -> int | None:
         index = bisect_right(self.starts, address) - 1
         return index if index >= 0 and address < self.blocks[index].end else None
+
+    def is_landing(self, block: Block, end: int) -> bool:
+        """Whether a block, up to an address, is a no-op that a jump leads to, and perhaps a jump onwards."""
+        after = self.no_ops.get(block.start)
+        return after == end or (after == block.last and block.way is Way.JUMP)
 
     def predecessors(self) -> list[list[int]]:
         found: list[list[int]] = [[] for _ in self.blocks]
@@ -92,6 +100,7 @@ def build_graph(
             blocks[successor].ways_in += 1
 
     graph = Graph(body, blocks, starts, index_of[body.entry], {index_of[start] for start in side_entries})
+    graph.no_ops = {start: listing.padding[start] for start in leaders.intersection(listing.padding)}
     for index in (graph.entry, *graph.side_entries):
         blocks[index].ways_in += 1
     for index, block in enumerate(blocks):

@@ -51,16 +51,16 @@ def _tester_at_top(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape
     function = plan.outline.functions[graph.body.function]
     if function.optimised:
         return NONE
+    if function.language == "fortran":
+        first = next((row.statement for row in rows[cycle.header] if row.statement != NONE), NONE)
+        return first if first != NONE and not plan.outline.statements[first].hides_loops else NONE
     tested = {row.statement for row in rows[cycle.header]} - {NONE}
     entrances = [block for block in shape.predecessors[cycle.header] if block not in cycle.blocks]
-    # Fortran's DO WHILE has nothing to set up, but it has the jump back.
+    # clang's `while` has nothing to set up, but it has the jump back.
     for block in (*entrances, *sorted(cycle.latches)):
         statement = _last_statement(rows[block])
         if statement in tested and graph.blocks[block].way in (Way.JUMP, Way.FALL):
             return statement
-    first = rows[cycle.header][0].statement if rows[cycle.header] else NONE
-    if function.language == "fortran" and first != NONE and not plan.outline.statements[first].hides_loops:
-        return first
     return NONE
 
 

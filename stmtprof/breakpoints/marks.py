@@ -39,14 +39,21 @@ def find_marks(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape) ->
         held.append(here)
         firsts.append(first)
 
+    function, all_statements = plan.outline.functions[graph.body.function], plan.outline.statements
+    may_loop = sum(bit for (statement, _), bit in bits.items() if not all_statements[statement].hides_loops)
     forgotten: dict[tuple[int, int], int] = {}
     for header, cycle in shape.cycles.items():
         inside = 0
         for block in cycle.blocks:
             inside |= held[block]
         statements = {row.statement for block in cycle.blocks for row in rows[block]} - {NONE}
-        if len(statements) != 1 or not plan.outline.statements[statements.pop()].hides_loops:
+        if len(statements) != 1 or not all_statements[statements.pop()].hides_loops:
             forgotten.update(((latch, header), inside) for latch in cycle.latches)
+            if function.optimised or function.language == "fortran":
+                # The test may have moved to the bottom, and then the code before the loop stands for the first.
+                at_top = firsts[header][0][1] if firsts[header] else 0
+                entrances = set(shape.predecessors[header]) - cycle.latches
+                forgotten.update(((each, header), inside & may_loop & ~at_top) for each in entrances)
 
     passed = _certainly_passed(shape, held, forgotten)
     marks = []

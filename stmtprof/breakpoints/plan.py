@@ -16,6 +16,7 @@ from stmtprof.breakpoints.frames.entries import FrameTable
 from stmtprof.breakpoints.jump_tables import indirect_targets
 from stmtprof.breakpoints.listing import CALLS, Listing, UnmeasurableError, Way
 from stmtprof.breakpoints.outline import NONE, Body, Outline
+from stmtprof.breakpoints.stale_rows import RowMender
 from stmtprof.selection import Selection
 
 
@@ -54,7 +55,10 @@ class Plan:
         return slice(*self.outline.rows.address.searchsorted((start, end)).tolist())
 
     def rows(self, graph: Graph) -> list[list[Row]]:
-        """The rows of each block. One that a block inherits from the code before it moves to its start."""
+        """The rows of each block. One that a block inherits from the code before it moves to its start.
+
+        A block that is only a place to land inherits nothing: the compiler gave it no line, rather than that one.
+        """
         table = self.outline.rows
         columns = (table.address, table.statement, table.column, table.inlining, table.begins)
         rows: list[Row] = []
@@ -69,7 +73,11 @@ class Plan:
             while position < len(rows) and rows[position].address < block.end:
                 position += 1
             own = rows[first:position]
-            if first and not (own and own[0].address == block.start):
+            if (
+                first
+                and not (own and own[0].address == block.start)
+                and not graph.is_landing(block, own[0].address if own else block.end)
+            ):
                 own.insert(0, Row(block.start, *rows[first - 1][1:]))
             by_block.append(own)
         return by_block
@@ -119,13 +127,16 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
             plan.give_up(body, str(reason))
 
     boundaries = sorted({target for listing in listings.values() for _, target in listing.references})
-    frames = FrameTable(binary)
+    frames, mender = FrameTable(binary), RowMender(outline)
     for body, listing in listings.items():
         try:
             graph = _graph(binary, frames, body, listing, boundaries, cuts)
         except UnmeasurableError as reason:
             plan.give_up(body, str(reason))
             continue
+        function = outline.functions[body.function]
+        if function.language == "fortran" and not function.optimised:
+            mender.mend(graph, listing)
         graph.first_counter = plan.counters
         plan.counters += graph.counters
         plan.graphs[body.entry] = graph
