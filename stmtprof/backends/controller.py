@@ -142,7 +142,8 @@ class Controller:
                 return
             if self._running:
                 self._interruption.stop_process()
-                self._note_all(self._wait())
+                self._running = False
+                self._note_all(self._driver.wait(self._interruption))
             if self._attached is not None:
                 self._attached.remove_all()
                 self._swallow_interruption()
@@ -226,12 +227,16 @@ class Controller:
             # More may follow, and a stop for each could leave the program no time for anything else.
             self._driver.pass_signals(unseen=True)
         self._positions.clear()
-        self._driver.run(deliveries)
-        self._note_all(self._wait())
+        self._note_all(self._move(None, deliveries))
 
-    def _wait(self) -> list[Event]:
+    def _move(self, thread: int | None, deliveries: Mapping[int, int]) -> list[Event]:
+        """Step one thread, or run them all, to the next stop."""
         self._running = True
         try:
+            if thread is None:
+                self._driver.run(deliveries)
+            else:
+                self._driver.step(thread, deliveries)
             events = self._driver.wait(self._interruption)
         except Error:
             self._running = False
@@ -282,9 +287,9 @@ class Controller:
     def _step(self, thread: int, pc: int, *, is_retry: bool = False) -> Event:
         self._driver.pass_signals(unseen=False)
         with self._sites.lifted(pc, native_too=thread in self._signals):
-            self._driver.step(thread, self._signals)
+            deliveries = dict(self._signals)
             self._signals.pop(thread, None)
-            (event,) = self._wait()
+            (event,) = self._move(thread, deliveries)
         self._positions.pop(thread, None)
         if event.cause in (Cause.PAUSE, Cause.BREAKPOINT) and event.pc == pc and event.thread:
             # Debuggers take any SIGTRAP for the end of the step, even one that another thread sent.
@@ -350,14 +355,12 @@ class Controller:
         self._driver.pass_signals(unseen=False)
         self._interruption.signal_under_way = False
         self._interruption.stop_process()
-        self._driver.run({})
-        self._note_all(self._wait())
+        self._note_all(self._move(None, {}))
 
     def _leave_system_call(self, event: Event) -> None:
         """A fork is reported from inside the call. A step finishes it, and executes nothing."""
         self._driver.pass_signals(unseen=False)
-        self._driver.step(event.thread, {})
-        self._note_all(self._wait())
+        self._note_all(self._move(event.thread, {}))
 
     def _forget_program(self) -> None:
         if self._attached is not None:
