@@ -28,6 +28,7 @@ class Controller:
 
     def __init__(self, driver: Driver) -> None:
         self.languages = driver.languages
+        self.sees_hits_during_vfork = driver.sees_hits_during_vfork
         self.pid = 0
         self._driver = driver
         self._interruption = Interruption()
@@ -125,6 +126,9 @@ class Controller:
             raise
         except Error as error:
             raise conditions.unusable(condition, str(error)) from None
+
+    def holds(self, thread: int, condition: str) -> bool:
+        return self._driver.holds(thread, condition)
 
     def remove(self, addresses: Iterable[int]) -> None:
         doomed = set(addresses)

@@ -33,6 +33,7 @@ class Debugger(Protocol):
     """Every method but `interrupt` and `close` needs a stopped process. Failures raise `Error`."""
 
     languages: frozenset[str]  # in which it evaluates conditions
+    sees_hits_during_vfork: bool  # those of the other threads, while the child shares the memory
     pid: int  # of the process that it last attached to
 
     @property
@@ -72,6 +73,9 @@ class Debugger(Protocol):
         Raises `Error` at once if the expression does not parse, or names something that is not in scope.
         Where it meets unreadable memory it is false; `resume` raises any other failure to evaluate it.
         """
+
+    def holds(self, thread: int, condition: str) -> bool:
+        """Evaluate, where a thread stands, a condition that `plant_conditional` has accepted there."""
 
     def remove(self, addresses: Iterable[int]) -> None: ...
 

@@ -35,6 +35,7 @@ class Driver(Protocol):
     """Stops come as events, one for each thread that the debugger might step over a breakpoint unasked."""
 
     languages: frozenset[str]
+    sees_hits_during_vfork: bool
     # How many breakpoints it handles at full speed. None if any number, and then it need not watch forks.
     capacity: int | None
 
@@ -80,6 +81,8 @@ class Driver(Protocol):
 
     def plant_conditional(self, address: int, condition: str) -> None:
         """Raises `Error` with the debugger's own words."""
+
+    def holds(self, thread: int, condition: str) -> bool: ...
 
     def remove(self, addresses: Collection[int]) -> None: ...
 

@@ -34,6 +34,7 @@ _SETTINGS = (
 )
 _SETTINGS_WITHOUT_SYMBOLS = ("auto-solib-add off", "debug-file-directory")
 _CAUSES = {"breakpoint-hit": Cause.BREAKPOINT, "fork": Cause.FORK, "vfork": Cause.VFORK, "exec": Cause.EXEC}
+_FALSE = re.compile(r"(\(.*\) )?(\.?false|-?0(x0)?(?![.\w]))", re.IGNORECASE)
 _WORD = 1 << 64
 _SIGINFO = (
     "$_siginfo.si_signo",
@@ -46,6 +47,7 @@ _SIGINFO = (
 
 class Gdb:
     languages = frozenset({"c", "c++", "fortran", "pascal"})
+    sees_hits_during_vfork = True
     # GDB walks its list of breakpoints several times at each stop, and sorts it for each new one.
     capacity: int | None = 128
 
@@ -70,6 +72,7 @@ class Gdb:
         self._stop_signals: dict[int, int] = {}  # by thread: what GDB would deliver
         self._breakpoints: dict[int, list[str]] = {}
         self._conditions: dict[int, str] = {}
+        self._languages: dict[int, str] = {}  # by address
         self._internal: set[int] | None = None
         self._fork_catchpoints: list[str] = []
         self._catches_exec = False
@@ -201,6 +204,21 @@ class Gdb:
         finally:
             self._mi.execute("-gdb-set language c")
 
+    def holds(self, thread: int, condition: str) -> bool:
+        [pc] = self.registers(thread, ("pc",))
+        if pc not in self._languages:
+            self._languages[pc] = self._language_at(pc)
+        where = f"--thread {self._name(thread)} --frame 0 --language {self._languages[pc]}"
+        try:
+            value = self._mi.execute(f"-data-evaluate-expression {where} {mi.quote(f'({condition})')}")[
+                "value"
+            ]
+        except mi.CommandError as error:
+            if str(error).startswith("Cannot access memory"):
+                return False
+            raise conditions.unusable(condition, str(error)) from None
+        return _FALSE.match(value) is None
+
     def _language_at(self, address: int) -> str:
         with contextlib.suppress(mi.CommandError):
             printed = self._mi.printed_by(f"info line *{address:#x}", f"list *{address:#x}", "info source")
@@ -297,7 +315,7 @@ class Gdb:
         self._delete(self._fork_catchpoints)
         self._fork_catchpoints = []
         self._internal = None
-        for state in (self._names, self._tids, self._stop_signals):
+        for state in (self._names, self._tids, self._stop_signals, self._languages):
             state.clear()
 
 

@@ -30,6 +30,7 @@ _GENERAL_REGISTERS = (
 
 class Lldb:
     languages = frozenset({"c", "c++"})
+    sees_hits_during_vfork = False
     capacity: int | None = None
 
     def __init__(self, program: str, *, symbols: bool) -> None:
@@ -130,6 +131,9 @@ class Lldb:
     def plant_conditional(self, address: int, condition: str) -> None:
         conditions.check(condition, "c")
         self._call("plant_conditional", address, condition)
+
+    def holds(self, thread: int, condition: str) -> bool:
+        return bool(self._call("holds", thread, condition))
 
     def remove(self, addresses: Collection[int]) -> None:
         if addresses:

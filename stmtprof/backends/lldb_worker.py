@@ -251,14 +251,16 @@ class Worker:
             self._breakpoints.clear()
             self._conditions.clear()
         elif pc in self._conditions:  # since version 20, a step that ends here has tested nothing
-            cause = "BREAKPOINT" if self._holds(thread, pc) else "PAUSE"
+            cause = "BREAKPOINT" if self._holds(thread, self._conditions[pc]) else "PAUSE"
         elif reason == lldb.eStopReasonBreakpoint:
             cause = "BREAKPOINT"
         return [cause, thread.GetThreadID(), pc, number]
 
-    def _holds(self, thread: Any, address: int) -> bool:
+    def holds(self, thread: int, condition: str) -> bool:
+        return self._holds(self._thread(thread), condition)
+
+    def _holds(self, thread: Any, condition: str) -> bool:
         """LLDB stops where it cannot evaluate a condition, too."""
-        condition = self._conditions[address]
         try:
             return bool(_evaluate(thread, f"!!({condition})"))
         except RefusedError as error:

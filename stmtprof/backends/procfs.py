@@ -58,6 +58,12 @@ def status(pid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines if line)}
 
 
+def has_reaped_children(pid: int) -> bool:
+    """The page faults of a child are added to its parent's figures when that waits for it."""
+    fields = _contents(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    return bool(fields) and fields[8] != b"0"
+
+
 def is_dying(pid: int) -> bool:
     """Whether a process is gone, or a SIGKILL is about to see to that."""
     try:

@@ -83,13 +83,18 @@ class Ledger:
         self.accounts: defaultdict[tuple[int, int], Account] = defaultdict(Account)  # by pid and tid
         self.warnings: list[str] = []
         self.stopped_counters: set[int] = set()  # their breakpoints were dropped
-        self.counting_stopped = False
+        self.counts_are_lower_bounds = False
         self.targets_lost = False
         self.own_seconds = 0.0  # sampled in planted code
         self.faults: dict[tuple[int, int], Stack] = {}  # the latest, by pid and signal
         self.last_stack: Stack = ()  # stands in for those where faults are not seen
         self.links: list[Link] = []
         self._link_numbers: dict[Link, int] = {}
+
+    def lose_counts(self, why: str) -> None:
+        if not self.counts_are_lower_bounds:
+            self.warnings.append(f"All counts are lower bounds. {why}")
+        self.counts_are_lower_bounds = True
 
     def link(self, place: Place, calling: bool, below: Graph | None) -> int:
         link = Link(place, calling, below)

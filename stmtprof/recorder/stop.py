@@ -22,6 +22,9 @@ from stmtprof.recorder.stamping.timeline import Stamps
 from stmtprof.recorder.subjects import Subject, is_c_library
 
 _FRAME_KINDS = site_table.ENTRY | site_table.EXIT | site_table.RESUME
+_LOADER_HOOK = "_dl_debug_state"
+_VFORKS = ("vfork", "posix_spawn", "posix_spawnp")
+_HOOKS = (_LOADER_HOOK, "fork", *_VFORKS)
 _STAMPS_AT_ONCE = 1024
 _POLL_SECONDS = 0.005
 _PROGRESS_SECONDS = 1.0
@@ -42,7 +45,8 @@ class StopEngine:
         self._table = instruments.stamper.sites if instruments.stamper else SiteTable()
         self._numbers: dict[Subject, range] = {}
         self._planted: dict[int, int] = {}  # sites by their address in the process
-        self._loader_hooks: set[int] = set()
+        self._hooks: dict[int, str] = {}  # functions of the C library that the engine must hear of
+        self._has_forked = False
         self._threads: defaultdict[int, _Thread] = defaultdict(_Thread)
         self._all_hits: Counter[int] = Counter()
         self._space = Space(0)
@@ -57,7 +61,7 @@ class StopEngine:
     def enter(self, *, midway: bool, start: Hit | None) -> None:
         self._begin_program()
         self._unchecked = not midway
-        if not midway and not self._loader_hooks:
+        if not midway and _LOADER_HOOK not in self._hooks.values():
             self._with.insist_on_a_subject(self._space)
         if sampler := self._with.sampler:
             sampler.ignores_traps = True
@@ -90,8 +94,8 @@ class StopEngine:
             for hit in stop.hits:
                 if hit.address in ends and (condition is None or self._debugger.holds(hit.thread, condition)):
                     return hit
-                if hit.address in self._loader_hooks:
-                    self._take_libraries()
+                if hit.address in self._hooks:
+                    self._take_hook(self._hooks[hit.address])
                 elif hit.address in self._planted:
                     self._take(hit, keep=hit.address in ends)
             if time.monotonic() - told > _PROGRESS_SECONDS:
@@ -119,11 +123,8 @@ class StopEngine:
         if len(self._threads) == 1 and self._with.options.max_hits is None:
             [thread] = self._threads.values()
             ledger.last_stack = (ledger.link(self._table.place(thread.last_site), False, None),)
-        if getattr(self._debugger, "forks", 0):
-            ledger.warnings.append(
-                f"Process {pid} started child processes, and the stop engine counts nothing in those. "
-                "The jump engine does."
-            )
+        if self._has_forked or procfs.has_reaped_children(pid):
+            ledger.warnings.append("The stop engine counts nothing in child processes. The jump engine does.")
 
     def _sites(self, subject: Subject) -> range:
         if subject not in self._numbers:
@@ -143,15 +144,22 @@ class StopEngine:
             self._with.sampler.expect_exec(pid)
         self._space = self._with.spaces[pid] = Space(pid)
         self._planted.clear()
+        self._hooks.clear()
         self._take_libraries()
-        loaders = [image for image in self._space.images if is_c_library(image.mapping.path)]
-        self._loader_hooks = {
-            image.bias + symbol.address
-            for image in loaders
-            for symbol in (image.file.binary.symbols if image.file.binary else ())
-            if symbol.name == "_dl_debug_state"
-        }
-        self._debugger.plant(self._loader_hooks)
+
+    def _take_hook(self, name: str) -> None:
+        if name == _LOADER_HOOK:
+            self._take_libraries()
+            return
+        self._has_forked = True
+        if (
+            name in _VFORKS
+            and not self._debugger.sees_hits_during_vfork
+            and len(self._debugger.threads()) > 1
+        ):
+            self._with.ledger.lose_counts(
+                f"{self._debugger.description} misses the hits of other threads while a child process starts."
+            )
 
     def _take_libraries(self) -> None:
         new, gone = self._with.refresh(self._space)
@@ -163,6 +171,14 @@ class StopEngine:
         for image in new:
             self._planted |= (planted := self._addresses(image))
             self._debugger.plant(planted)
+            binary = image.file.binary if is_c_library(image.mapping.path) else None
+            hooks = (
+                {image.bias + each.address: each.name for each in binary.symbols if each.name in _HOOKS}
+                if binary
+                else {}
+            )
+            self._hooks |= hooks
+            self._debugger.plant(hooks)
         if self._unchecked and any("libc" in image.mapping.path for image in self._space.images):
             self._unchecked = False
             self._with.insist_on_a_subject(self._space)

@@ -51,7 +51,11 @@ class Collector:
             self._arena.set_word(layout.SLAB_WANTED, 0)
             if len(claims) == layout.MOST_THREADS and not ended:
                 self._arena.set_word(layout.GIVEN_UP, 1)
-        self._with.ledger.counting_stopped |= bool(self._arena.word(layout.GIVEN_UP))
+        if self._arena.word(layout.GIVEN_UP):
+            self._with.ledger.lose_counts(
+                f"Counting stopped when a thread found no room for its counters. At most {layout.MOST_THREADS:,} "
+                f"can be alive at once, and each needs {layout.SLAB_SIZE >> 20} MB of address space (`ulimit -v`)."
+            )
         return busy
 
     def _take_samples(self, claim: Claim, slab: Slab) -> None:

@@ -36,7 +36,7 @@ class Counts:
         self._firsts = [subject.first_counter + graph.first_counter for subject, graph in self._graphs]
 
     def enter(self, account: Account, sheet: Sheet) -> None:
-        ways: Counter[tuple[int, bool]] = Counter()
+        ways: dict[int, BranchTally] = {}
         columns: Counter[tuple[int, int]] = Counter()
         for (subject, graph), activity in self._activities(account).items():
             reading, first = subject.readings[graph], subject.first_counter + graph.first_counter
@@ -48,16 +48,16 @@ class Counts:
             kind = LowerBounds if stopped else Traffic
             traffic = kind(graph, reading.shape.predecessors, activity.counters, activity.cuts)
             self._enter_body(sheet, subject, reading, traffic, activity, stopped)
-            for branch, count in self._branches[subject].counts(graph, traffic):
-                ways[branch, not stopped] += count
+            for branch, count, exact in self._branches[subject].counts(graph, traffic, stopped):
+                way = ways.setdefault(branch, BranchTally(sheet.thread, branch, 0))
+                way.count += count
+                way.exact &= exact and not self._ledger.counts_are_lower_bounds
             numbers = sheet.numberings[subject].statements
             for statement, parts in reading.parts.items():
                 for column, places in parts.items():
                     columns[numbers[statement], column] += max(traffic.reached(*place) for place in places)
         profile = sheet.profile
-        profile.branch_tallies += [
-            BranchTally(sheet.thread, branch, count) for (branch, _), count in ways.items() if count
-        ]
+        profile.branch_tallies += [way for way in ways.values() if way.count or not way.exact]
         profile.column_tallies += [ColumnTally(sheet.thread, *key, count) for key, count in columns.items()]
 
     def _enter_body(
@@ -69,7 +69,11 @@ class Counts:
         activity: _Activity,
         stopped: set[int],
     ) -> None:
-        graph, numbering, sound = reading.graph, sheet.numberings[subject], not self._ledger.counting_stopped
+        graph, numbering, sound = (
+            reading.graph,
+            sheet.numberings[subject],
+            not self._ledger.counts_are_lower_bounds,
+        )
         for mark in reading.marks:
             if count := traffic.executions(mark):
                 row = sheet.statement(numbering.statements[mark.statement])

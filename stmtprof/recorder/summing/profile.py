@@ -1,6 +1,5 @@
 """Puts a profile together, with the warnings that its numbers call for."""
 
-from stmtprof.breakpoints.patch.layout import MOST_THREADS
 from stmtprof.breakpoints.patch.runtime import FAULT_SIGNALS
 from stmtprof.profile.data import ProfileData, Run, Thread
 from stmtprof.recorder.instruments import Instruments
@@ -11,7 +10,7 @@ from stmtprof.recorder.summing.counts import Counts
 from stmtprof.recorder.summing.sheet import Sheet
 from stmtprof.recorder.summing.times import Times
 
-_FEWEST_SAMPLES = 10
+_FEWEST_SAMPLES = 20
 _WORTH_A_WARNING = 0.05  # of the time
 _SLACK_SECONDS = 0.05  # loading and leaving, which are not sampled
 
@@ -46,7 +45,7 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
     ran = {tally.statement for tally in profile.statement_tallies if tally.count}
     doubtful = (
         range(len(profile.statements))
-        if ledger.counting_stopped
+        if ledger.counts_are_lower_bounds
         else {n for each in numberings.values() for n in each.partial}
     )
     for number in doubtful:
@@ -54,11 +53,6 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
             profile.statements[number].state = "not_measured"
 
     run.warnings += dict.fromkeys(ledger.warnings)
-    if ledger.counting_stopped:
-        run.warnings.append(
-            f"Counting stopped early: a thread found no room for its counters. At most {MOST_THREADS - 1:,} "
-            "can be alive at once, and each needs address space (`ulimit -v`)."
-        )
     _describe_timing(instruments, run, cpu_seconds, attributed if is_timed else None)
     if run.seconds and shallow > run.seconds * _WORTH_A_WARNING:
         run.warnings.append(
