@@ -47,7 +47,10 @@ def test_stb_has_the_counts_of_gcov(builder, tmp_path):
         line for line in sorted(theirs.keys() & ours.keys()) if bool(ours[line]) != bool(theirs[line])
     ]
     assert not disputed, "stmtprof and gcov disagree on whether these lines ran"
-    executed = [line for line, count in theirs.items() if count]
+    # gcov also counts some lines that have no code: labels, and the braces after them.
+    no_code = [line for line, count in theirs.items() if count and line not in ours]
+    assert len(no_code) <= 0.01 * len(theirs), no_code
+    executed = [line for line, count in theirs.items() if count and line in ours]
     differing = {line: (ours.get(line), theirs[line]) for line in executed if ours.get(line) != theirs[line]}
     assert len(executed) > 1000
     assert len(differing) <= 0.02 * len(executed), f"(stmtprof, gcov): {differing}"

@@ -75,10 +75,30 @@ class _Assembly:
             for file, loops in texts.gfortran_concurrent_loops().items()
             for line in separate_control(self._rows, self._is_optimised[body], file, loops)
         ]
+        self._move_prologues_to_headers()
         # A launcher's own code has the line of some statement of the program that it starts.
         is_launcher = np.array([each.routine.role is Role.LAUNCHER for each in bodies])
         has_code = np.append(np.diff(self._rows[:, ADDRESS]) != 0, True)
         self._rows[is_launcher[body] & (scope == body) & has_code, LINE] = 0
+
+    def _move_prologues_to_headers(self) -> None:
+        """C compilers put a prologue on the opening brace. A reader looks for the calls on the header."""
+        rows = self._rows
+        firsts = rows[:, ADDRESS].searchsorted([each.entry for each in self._bodies])
+        ends = self._range.searchsorted(self._range[firsts], "right")
+        for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+            routine, brace = self._routines[self._function[first]], int(rows[first, LINE])
+            is_call = self._scopes.is_call[self._scope[first]]
+            if (
+                is_call
+                and routine.language in ("c", "c++")
+                and routine.file == rows[first, FILE]
+                and routine.line < brace
+            ):
+                on_brace = (rows[first:end, [FILE, LINE, COLUMN]] == rows[first, [FILE, LINE, COLUMN]]).all(
+                    axis=1
+                )
+                rows[first:end, LINE][on_brace] = routine.line or brace
 
     def _statements(self, calls: Indices) -> tuple[NDArray[np.int64], Indices, Indices]:
         """The table of statements, and the number in it of each row and of each inlined call."""
