@@ -1,8 +1,11 @@
 """What an engine works with, and what it must do."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from stmtprof.backends.debugger import Debugger, Hit, Stop
 from stmtprof.breakpoints.locations import Location
@@ -15,6 +18,8 @@ from stmtprof.recorder.stamping.stamper import Stamper
 from stmtprof.recorder.subjects import Subjects, is_c_library
 
 _LOADS_ONLY_ITS_OWN = ("libgomp",)
+
+RunningCounts = Iterator[tuple[tuple[int, int], int, NDArray[np.int64]]]
 
 
 class Instruments:
@@ -78,6 +83,9 @@ class Engine(Protocol):
 
     def is_following(self) -> bool:
         """Whether any process that it measures is still running."""
+
+    def running_counts(self) -> RunningCounts:
+        """What the ledger still lacks: a pid and tid, a counter, and the counts from that one on."""
 
     def leave(self) -> None:
         """Take everything out of a program that is still running, and detach."""

@@ -1,9 +1,13 @@
 """What the user asked of a recording."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from stmtprof.errors import Error
 from stmtprof.selection import Selection
+
+if TYPE_CHECKING:
+    from stmtprof.profile.snapshot import Watcher
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Options:
     follow_exec: bool = False
     source_map: tuple[tuple[str, str], ...] = ()
     coverage: bool = False
+    watcher: "Watcher | None" = None  # gets snapshots during the run
     trap_vacated: bool = False  # for tests: crash the program if it ever runs code that was moved
 
     def settled(self) -> "Options":

@@ -101,6 +101,10 @@ class Session:
             self._began = time.monotonic()
             on_start()
 
+        if watcher := self._with.options.watcher:
+            from stmtprof.recorder.snapshots import watched  # most runs have no use for it
+
+            enough = watched(self._with, self.engine, watcher, enough)
         end = window.end if window else None
         hit = self.engine.follow(
             window.addresses(end) if window else (), end.condition if end else None, enough

@@ -14,7 +14,7 @@ from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.locations import Location
 from stmtprof.breakpoints.sites import find_sites, needs_probe
 from stmtprof.errors import Error
-from stmtprof.recorder.instruments import Instruments
+from stmtprof.recorder.instruments import Instruments, RunningCounts
 from stmtprof.recorder.spaces import Image, Space
 from stmtprof.recorder.stamping import site_table
 from stmtprof.recorder.stamping.site_table import SiteTable
@@ -107,6 +107,14 @@ class StopEngine:
 
     def is_following(self) -> bool:
         return self._following
+
+    def running_counts(self) -> RunningCounts:
+        for tid, thread in self._threads.items():
+            for number, hits in thread.hits.items():
+                subject, site = self._table[number]
+                if site.starts_block:
+                    counter = subject.first_counter + site.graph.first_counter + site.block
+                    yield (self._space.pid, tid), counter, np.array([hits])
 
     def leave(self) -> None:
         if self._following:

@@ -11,7 +11,7 @@ from stmtprof.backends.debugger import Hit, Reason
 from stmtprof.breakpoints.locations import Location
 from stmtprof.breakpoints.patch import hooks, layout, linux, runtime
 from stmtprof.errors import Error
-from stmtprof.recorder.instruments import Instruments
+from stmtprof.recorder.instruments import Instruments, RunningCounts
 from stmtprof.recorder.jump.arena import is_alive
 from stmtprof.recorder.jump.collector import TIMER_NANOSECONDS, Collector
 from stmtprof.recorder.jump.hands import DebuggerHands, Hands, MailboxHands
@@ -86,6 +86,12 @@ class JumpEngine:
 
     def is_following(self) -> bool:
         return bool(self._collectors)
+
+    def running_counts(self) -> RunningCounts:
+        for arena in (collector.installation.arena for collector in self._collectors):
+            for claim in arena.claims():
+                for first, words in arena.slab(claim.slab).used(layout.COUNTERS, 8 * layout.MOST_COUNTERS):
+                    yield (claim.pid, claim.tid), first, words.view("int64")
 
     def leave(self) -> None:
         for collector in self._collectors[:1]:

@@ -1,0 +1,219 @@
+"""Works out the figures so far for a watcher, a little at each poll. It only reads what is being recorded.
+
+Counters are read while the program changes them, and without the corrections for control that left a block
+midway, so a count can be slightly off. The profile's counts are not.
+"""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.traffic import LowerBounds, Traffic
+from stmtprof.profile.snapshot import Key, Line, Routine, Snapshot, Watcher
+from stmtprof.recorder.instruments import Engine, Instruments
+from stmtprof.recorder.ledger import UNKNOWN_CALLERS
+from stmtprof.recorder.subjects import Subject
+
+_FIRST_SECONDS, _PERIOD_SECONDS = 0.25, 0.5
+_SLICE_SECONDS = 0.001  # the smallest ring of samples is full after twice as long
+_SHARE_OF_A_CORE = 0.01  # snapshots that would take more come less often
+
+_Counters = NDArray[np.int64]
+
+
+def watched(
+    instruments: Instruments, engine: Engine, watcher: Watcher, enough: Callable[[], bool]
+) -> Callable[[], bool]:
+    """An `enough` that also keeps the watcher informed."""
+    figures = _Figures(instruments, engine)
+    steps = _paced(figures, watcher)
+
+    def poll() -> bool:
+        next(steps)
+        return enough() or watcher.has_seen_enough()
+
+    return poll
+
+
+def _paced(figures: "_Figures", watcher: Watcher) -> Iterator[None]:
+    """Yields whenever the recorder should get on with its own work."""
+    started = time.monotonic()
+    due = started + _FIRST_SECONDS
+    while True:
+        while (began := time.monotonic()) < due:
+            yield
+        snapshot, cost = Snapshot(began - started), figures.seconds_reading
+        resumed, resumed_cpu = began, time.thread_time()
+        for _ in figures.fill(snapshot):
+            if time.monotonic() - resumed > _SLICE_SECONDS:
+                cost += time.thread_time() - resumed_cpu
+                yield
+                resumed, resumed_cpu = time.monotonic(), time.thread_time()
+        cost += time.thread_time() - resumed_cpu - figures.seconds_reading
+        watcher.show(snapshot)
+        due = began + max(_PERIOD_SECONDS, cost / _SHARE_OF_A_CORE)
+        yield
+
+
+@dataclass(slots=True)
+class _Sums:
+    """Of the statements, or of the functions."""
+
+    counts: Counter[Key] = field(default_factory=Counter)
+    inexact: set[Key] = field(default_factory=set)
+    changed: set[Key] = field(default_factory=set)
+    shares: dict[Graph, Counter[Key]] = field(default_factory=dict)  # inlined code is in several bodies
+    self_seconds: defaultdict[Key, float] = field(default_factory=lambda: defaultdict(float))
+    total_seconds: defaultdict[Key, float] = field(default_factory=lambda: defaultdict(float))
+
+    def recount(self, graph: Graph, counts: Counter[Key], exact: bool) -> None:
+        before = self.shares.get(graph, Counter())
+        for key, count in counts.items():
+            if key not in before or count != before[key] or not (exact or key in self.inexact):
+                self.counts[key] += count - before[key]
+                self.changed.add(key)
+        self.shares[graph] = counts
+        if not exact:
+            self.inexact.update(counts)
+
+
+class _Figures:
+    """Sums that each snapshot brings up to date. Its generators yield wherever they may be paused."""
+
+    def __init__(self, instruments: Instruments, engine: Engine) -> None:
+        # Bodies are read once, and the profile would need that anyway, so it is no reason to slow down.
+        self.seconds_reading = 0.0
+        self._engine, self._ledger, self._subjects = engine, instruments.ledger, instruments.subjects.all
+        self._counters: _Counters = np.zeros(0, np.int64)
+        self._graphs: list[tuple[Subject, Graph]] = []
+        self._first_counters: _Counters = np.zeros(0, np.int64)
+        self._binaries: dict[Subject, int] = {}
+        self._inlined: set[Key] = set()
+        self._statements, self._functions = _Sums(), _Sums()
+        self._seconds = 0.0
+        self._seconds_seen: dict[int, float] = {}  # by the identity of an entry of the ledger
+        self._sources_sent: set[str] = set()
+
+    def fill(self, snapshot: Snapshot) -> Iterator[None]:
+        # Times first, so that whatever has a time has been counted too.
+        yield from self._add_times()
+        self._take_new_subjects()
+        counters = yield from self._read_counters()
+        changed = np.flatnonzero(counters != np.pad(self._counters, (0, len(counters) - len(self._counters))))
+        self._counters = counters
+        for number in np.unique(self._first_counters.searchsorted(changed, "right") - 1).tolist():
+            self._recount(*self._graphs[number])
+            yield
+        snapshot.seconds = self._seconds or None
+        while self._statements.changed:
+            self._enter_line(snapshot, self._statements.changed.pop())
+            yield
+        while self._functions.changed:
+            self._enter_routine(snapshot, self._functions.changed.pop())
+            yield
+
+    def _take_new_subjects(self) -> None:
+        for subject in self._subjects[len(self._binaries) :]:
+            binary = self._binaries[subject] = len(self._binaries)
+            graphs = subject.plan.graphs.values()
+            self._graphs += [(subject, graph) for graph in graphs]
+            firsts = np.array([subject.first_counter + graph.first_counter for graph in graphs], np.int64)
+            self._first_counters = np.concatenate([self._first_counters, firsts])
+            self._inlined |= {(binary, inlining.function) for inlining in subject.plan.outline.inlinings}
+
+    def _read_counters(self) -> Generator[None, None, _Counters]:
+        counters = np.zeros(sum(subject.plan.counters for subject in self._binaries), np.int64)
+
+        def add(counts: Counter[int]) -> None:
+            numbers, values = (np.fromiter(each, np.int64, len(counts)) for each in (counts, counts.values()))
+            known = numbers < len(counters)
+            counters[numbers[known]] += values[known]
+
+        # Without a pause: a thread that ended meanwhile would be found in the ledger as well.
+        accounts = dict(self._ledger.accounts)
+        for thread, first, counts in self._engine.running_counts():
+            part = counters[first : first + len(counts)]
+            part += counts[: len(part)]
+            if thread in accounts:
+                add(accounts.pop(thread).counters)
+        for account in accounts.values():
+            add(account.counters)
+            yield
+        return counters
+
+    def _recount(self, subject: Subject, graph: Graph) -> None:
+        began = time.thread_time()
+        reading = subject.readings[graph]
+        marks = reading.marks
+        self.seconds_reading += time.thread_time() - began
+
+        binary, first = self._binaries[subject], subject.first_counter + graph.first_counter
+        exact = self._ledger.stopped_counters.isdisjoint(range(first, first + graph.counters))
+        counters = self._counters[first : first + graph.counters].tolist()
+        traffic = (Traffic if exact else LowerBounds)(graph, reading.shape.predecessors, counters, {})
+        counts: Counter[Key] = Counter()
+        for mark in marks:
+            counts[binary, mark.statement] += traffic.executions(mark)
+        self._statements.recount(graph, counts, exact)
+        if graph.body.is_call and subject.plan.selected[graph.body.function]:
+            self._functions.recount(graph, Counter({(binary, graph.body.function): traffic.calls()}), exact)
+
+    def _add_times(self) -> Iterator[None]:
+        for account in list(self._ledger.accounts.values()):
+            for stack, entry in account.times.copy().items():
+                if seconds := entry.seconds - self._seconds_seen.get(id(entry), 0.0):
+                    self._seconds_seen[id(entry)] = entry.seconds
+                    self._add_time(stack, seconds)
+                yield
+
+    def _add_time(self, stack: tuple[int, ...], seconds: float) -> None:
+        self._seconds += seconds
+        self._take_new_subjects()
+        places = [self._ledger.links[link].place for link in stack if link != UNKNOWN_CALLERS]
+        statements = [(self._binaries[place.subject], each) for place in places for each in place.statements]
+        if not statements:
+            return
+        functions = list(map(self._function_of, statements))
+        self._statements.self_seconds[statements[0]] += seconds
+        self._statements.changed.add(statements[0])
+        self._functions.self_seconds[functions[0]] += seconds
+        for function in set(functions):
+            self._functions.total_seconds[function] += seconds
+        self._functions.changed.update(functions)
+
+    def _function_of(self, statement: Key) -> Key:
+        return statement[0], self._subjects[statement[0]].plan.outline.statements[statement[1]].function
+
+    def _enter_line(self, snapshot: Snapshot, key: Key) -> None:
+        outline, sums = self._subjects[key[0]].plan.outline, self._statements
+        statement, routine = outline.statements[key[1]], self._function_of(key)
+        snapshot.lines[key] = Line(
+            routine,
+            statement.file,
+            statement.line,
+            statement.last_line,
+            sums.counts.get(key),
+            key not in sums.inexact,
+            sums.self_seconds.get(key, 0.0),
+        )
+        self._functions.changed.add(routine)
+        if statement.file not in self._sources_sent:
+            self._sources_sent.add(statement.file)
+            snapshot.sources[statement.file] = outline.sources.get(statement.file)
+
+    def _enter_routine(self, snapshot: Snapshot, key: Key) -> None:
+        function, sums = self._subjects[key[0]].plan.outline.functions[key[1]], self._functions
+        snapshot.routines[key] = Routine(
+            function.name,
+            function.file,
+            function.line,
+            sums.counts.get(key),
+            key not in sums.inexact and key not in self._inlined,
+            sums.self_seconds.get(key, 0.0),
+            sums.total_seconds.get(key, 0.0),
+        )
