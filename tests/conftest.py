@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("support")
 
 from support.building import Builder  # noqa: E402
 from support.running import BACKENDS, ENGINES  # noqa: E402
+from support.samples import PROGRAMS  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +19,12 @@ def builder(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
         base = base.parent
     return Builder(base / "built")
+
+
+@pytest.fixture(scope="session")
+def denying(builder):
+    """Gives the start of a command that forbids "ptrace" or "perf_event_open" to the rest of it."""
+    return lambda call: [builder.build(PROGRAMS / "deny.c"), call]
 
 
 @pytest.fixture(params=BACKENDS)

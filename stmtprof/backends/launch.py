@@ -87,8 +87,17 @@ def find_program(name: str) -> str:
     raise ProgramNotFoundError(f"{name} is not on PATH.\nCheck the name, or give the program's path.")
 
 
-def launch(debugger: Debugger, path: str, argv: Sequence[str], environment: Mapping[bytes, bytes]) -> Child:
-    """Start a program and leave it stopped at its first instruction, with the debugger attached."""
+def launch(
+    debugger: Debugger,
+    path: str,
+    argv: Sequence[str],
+    environment: Mapping[bytes, bytes],
+    silenced: Sequence[int] = (),
+) -> Child:
+    """Start a program and leave it stopped at its first instruction, with the debugger attached.
+
+    The descriptors in `silenced` are /dev/null to it.
+    """
     if not argv or not argv[0] or any("\0" in word for word in argv):
         raise Error(
             "The command is empty or holds a NUL character.\nGive a program and its arguments as text."
@@ -101,7 +110,7 @@ def launch(debugger: Debugger, path: str, argv: Sequence[str], environment: Mapp
             parent = os.getpid()
             pid = os.fork()
             if pid == 0:
-                _become(path, argv, environment, parent, ignored, go_reader, report_writer)
+                _become(path, argv, environment, silenced, parent, ignored, go_reader, report_writer)
         except OSError as error:
             raise Error(
                 f"Cannot start {path}: {error.strerror}.\nCheck `ulimit -u` and free memory."
@@ -155,6 +164,7 @@ def _become(
     path: str,
     argv: Sequence[str],
     environment: Mapping[bytes, bytes],
+    silenced: Sequence[int],
     parent: int,
     ignored: list[int],
     go: int,
@@ -163,6 +173,8 @@ def _become(
     """In the forked child: report readiness, wait for the word, and execute the program or report why not."""
     try:
         _restore_signals(ignored)
+        for descriptor in silenced:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         _close_private_descriptors(keep=(go, report))
         # Yama lets only ancestors trace, unless a process names another: here stmtprof and its children.
         ctypes.CDLL(None).prctl(_PR_SET_PTRACER, *map(ctypes.c_ulong, (parent, 0, 0, 0)))

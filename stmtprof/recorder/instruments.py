@@ -34,10 +34,12 @@ class Instruments:
         self.sampler: Sampler | None = None
         self.stamper: Stamper | None = None
         if options.timing == "sample":
-            self.sampler = Sampler(self.ledger, self.spaces, self.strangers, options.clock)
+            self.add_sampler()
         elif options.timing == "stamp":
             self.stamper = Stamper(self.ledger, options.clock, options.trace)
-        self.program = ""  # as the user named it
+
+    def add_sampler(self) -> None:
+        self.sampler = Sampler(self.ledger, self.spaces, self.strangers, self.options.clock)
 
     def refresh(self, space: Space) -> tuple[list[Image], list[Image]]:
         return space.refresh(self.files, self.subjects)
@@ -52,7 +54,7 @@ class Instruments:
                 continue
             if image.file.binary and not {"dlopen", "dlmopen"}.isdisjoint(image.file.binary.imports.values()):
                 return
-        raise self.subjects.why_none(self.program)
+        raise self.subjects.why_none()
 
     def resume_while(self, poll: Callable[[], float]) -> Stop:
         """Lets the program run to its next stop. `poll` returns the seconds until it wants to be called again."""

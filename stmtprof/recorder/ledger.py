@@ -45,6 +45,10 @@ class Time:
     seconds: float = 0.0
     samples: int = 0
 
+    def add(self, seconds: float, samples: int) -> None:
+        self.seconds += seconds
+        self.samples += samples
+
 
 @dataclass(slots=True)
 class Extremes:

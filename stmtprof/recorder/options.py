@@ -43,6 +43,10 @@ class Options:
             raise Error(f"--trace needs stamps, not --timing {timing}.\nLeave --timing out.")
         if timing == "stamp" and max_hits is not None:
             raise Error("Stamps need every hit, and --max-hits drops some.\nLeave one of the two out.")
+        if timing == "replay" and (engine == "stop" or self.start_at or self.end_at):
+            raise Error(
+                "--timing replay samples a whole, untouched run.\nUse it with the jump engine and no window."
+            )
         if self.follow_exec and (self.start_at or self.end_at):
             raise Error("--start-at and --end-at work in one program.\nLeave --follow-exec out.")
         return replace(self, engine=engine, timing=timing, max_hits=max_hits)

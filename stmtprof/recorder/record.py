@@ -7,18 +7,21 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from stmtprof.backends import procfs
-from stmtprof.backends.launch import Child, find_program, launch
+from stmtprof.backends.launch import Child, Ended, find_program, launch
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.elf import read_binary
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
+from stmtprof.recorder.sampling.perf import PerfSampler
 from stmtprof.recorder.session import Session, open_session
 
 _PATIENCE_SECONDS = 1.0
+_MOST_OVERHEAD = 4  # of counting; a replay that is faster by more did less work
 
 
 def _ignore(*_: object) -> None:
@@ -32,25 +35,56 @@ def record(
     on_start: Callable[[], None] | None = None,
     notify: Callable[[str], None] | None = None,
 ) -> ProfileData:
-    """`on_start` is called as the program begins to run. `notify` gets a line whenever a wait needs explaining."""
+    """`on_start` is called as the program begins to run, unless work at that time would disturb the stamps.
+
+    `notify` gets a line whenever a wait needs explaining.
+    """
+    options, notify = options.settled(), notify or _ignore
+    if on_start is None or (options.engine, options.timing) == ("stop", "stamp"):
+        on_start = _ignore
     path = find_program(command[0])
-    with open_session(options, notify or _ignore) as session:
+    start = partial(
+        launch, path=path, argv=command, environment=os.environb if environment is None else environment
+    )
+    input_position = _check_replay() if options.timing == "replay" else None
+    with open_session(options, notify) as session:
         session.plan(command[0], _read_program(command[0], path), os.stat(path).st_ino)
-        child = launch(session.debugger, path, command, os.environb if environment is None else environment)
-        try:
-            _watch(session, child, on_start or _ignore, notify or _ignore)
-        except BaseException:
-            child.kill()
-            raise
-        ended = child.wait()
-        return session.profile(
-            "cover" if options.coverage else "run", command, ended.status, ended.cpu_seconds
-        )
+        measure = partial(session.measure, attached=False, on_start=on_start)
+        ended = _watch(start(session.debugger), measure, session.note_end, notify)
+        if options.timing == "replay" and ended.status >= 0:
+            if input_position is not None:
+                os.lseek(0, input_position, os.SEEK_SET)
+            child = start(session.debugger, silenced=(0, 1, 2) if input_position is None else (1, 2))
+            second = _watch(child, session.replay, _ignore, notify)
+            if second.status != ended.status or second.cpu_seconds < ended.cpu_seconds / _MOST_OVERHEAD:
+                session.warn(
+                    "The second run, which gave the times, went differently. It gets input only from a file."
+                )
+            ended = Ended(ended.status, second.cpu_seconds)
+        mode = "cover" if options.coverage else "run"
+        return session.profile(mode, command, ended.status, ended.cpu_seconds)
+
+
+def _check_replay() -> int | None:
+    """Returns the position in standard input, if the program can be given that again."""
+    try:
+        PerfSampler([os.getpid()]).close()
+    except OSError:
+        raise Error(
+            "--timing replay needs perf_event_open.\n`stmtprof doctor` says how to allow it."
+        ) from None
+    try:
+        return None if os.isatty(0) else os.lseek(0, 0, os.SEEK_CUR)
+    except OSError:
+        return None
 
 
 def _watch(
-    session: Session, child: Child, on_start: Callable[[], None], notify: Callable[[str], None]
-) -> None:
+    child: Child,
+    measure: Callable[[Callable[[], bool]], None],
+    on_end: Callable[[], None],
+    notify: Callable[[str], None],
+) -> Ended:
     """Goes on after the first process has ended while others that are measured still run, such as a daemon."""
     ended_at: float | None = None
     signalled = False
@@ -66,15 +100,20 @@ def _watch(
         nonlocal ended_at, signalled
         if ended_at is None and _has_ended(child.pid, os.WNOHANG):
             ended_at, signalled = time.monotonic(), False
-            session.note_end()
+            on_end()
         if ended_at is not None and time.monotonic() - ended_at > _PATIENCE_SECONDS:
             notify("The program has left processes running. Waiting for them; Ctrl-C saves the profile now.")
         return ended_at is not None and signalled
 
-    with contextlib.closing(Witness()) as witness, catching(relay):
-        session.measure(attached=False, on_start=on_start, enough=enough)
-        _has_ended(child.pid, 0)
-        session.note_end()
+    try:
+        with contextlib.closing(Witness()) as witness, catching(relay):
+            measure(enough)
+            _has_ended(child.pid, 0)
+            on_end()
+    except BaseException:
+        child.kill()
+        raise
+    return child.wait()
 
 
 def _has_ended(pid: int, flags: int) -> bool:
@@ -100,30 +139,25 @@ def attach(
     if int(procfs.status(pid).get("Tgid", pid)) != pid:
         raise Error(f"{pid} is a thread.\nGive the id of its process, {procfs.status(pid)['Tgid']}.")
 
-    deadline = float("inf")
+    options = options.settled()
+    if options.timing == "replay":
+        raise Error("--timing replay runs the program again, which attach cannot.\nLeave it out.")
+    leaving = threading.Event()
 
-    def begin() -> None:
-        nonlocal deadline
-        deadline = min(deadline, time.monotonic() + seconds) if seconds else deadline
-        if seconds:
-            alarm.start()
-
-    def stop(_: int) -> None:
-        nonlocal deadline
-        deadline = 0.0
+    def stop(*_: object) -> None:
+        leaving.set()
         session.debugger.interrupt()
 
     with open_session(options, notify or _ignore) as session:
-        binary = _checked(
-            read_binary(path if os.path.exists(path) and os.stat(path).st_ino == inode else link)
-        )
+        is_unchanged = os.path.exists(path) and os.stat(path).st_ino == inode
+        binary = _checked(read_binary(path if is_unchanged else link))
         binary.path = path
         session.plan(path, binary, inode)
-        alarm = threading.Timer(seconds or 0, stop, [0])
+        alarm = threading.Timer(seconds or 0, stop)
         with catching(stop):
             session.debugger.attach(pid)
             try:
-                session.measure(attached=True, on_start=begin, enough=lambda: time.monotonic() >= deadline)
+                session.measure(leaving.is_set, attached=True, on_start=alarm.start if seconds else _ignore)
             finally:
                 alarm.cancel()
         return session.profile("attach", command, None, None)

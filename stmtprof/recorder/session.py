@@ -3,17 +3,20 @@
 import contextlib
 import datetime
 import gc
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from stmtprof.backends import procfs
 from stmtprof.backends.choice import open_debugger
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines
+from stmtprof.breakpoints.debuginfo import has_lines
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData, Run
 from stmtprof.recorder.instruments import Engine, Instruments
 from stmtprof.recorder.jump.engine import JumpEngine
+from stmtprof.recorder.ledger import NOBODY
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.spaces import Space
 from stmtprof.recorder.stop import StopEngine
@@ -24,7 +27,6 @@ from stmtprof.recorder.window import Window
 
 @contextlib.contextmanager
 def open_session(options: Options, notify: Callable[[str], None]) -> Iterator["Session"]:
-    options = options.settled()
     conditions = any(" if" in (each or "") for each in (options.start_at, options.end_at))
     # A plan is millions of objects without cycles, which the collector would go through again and again.
     was_collecting = gc.isenabled()
@@ -41,7 +43,7 @@ class Session:
     def __init__(self, instruments: Instruments) -> None:
         self._with = instruments
         self.debugger = instruments.debugger
-        self.engine: Engine = (JumpEngine if instruments.options.engine == "jump" else StopEngine)(
+        self._engine: Engine = (JumpEngine if instruments.options.engine == "jump" else StopEngine)(
             instruments
         )
         self._window: Window | None = None
@@ -57,21 +59,21 @@ class Session:
 
     def plan(self, name: str, binary: Binary | None, inode: int) -> None:
         """`binary` is None for a script."""
-        self._with.program = name
+        self._with.subjects.program, self._with.subjects.is_script = name, binary is None
         options = self._with.options
         has_window = options.start_at is not None or options.end_at is not None
         if binary is not None:
             self._with.files.add(binary, inode)
         if binary is None or not has_lines(binary):
             if has_window:
-                raise NoDebugInfoError(name)
+                raise self._with.subjects.why_no_outline()
             return
         outline = self._with.subjects.outline(binary)
         self._window = Window(options, binary, outline, self.debugger) if has_window else None
         self._subject = self._with.subjects.add(binary, outline, self._window.cuts if self._window else ())
-        self.engine.prepare(self._window.end if self._window else None)
+        self._engine.prepare(self._window.end if self._window else None)
 
-    def measure(self, *, attached: bool, on_start: Callable[[], None], enough: Callable[[], bool]) -> None:
+    def measure(self, enough: Callable[[], bool], *, attached: bool, on_start: Callable[[], None]) -> None:
         """Takes a stopped process. Returns when the window has closed, `enough` says so, or all have ended."""
         window, ledger = self._window, self._with.ledger
         self._pid, self._backend = self.debugger.pid, self.debugger.description
@@ -93,36 +95,67 @@ class Session:
                 return
         if self._with.stamper:
             self._with.stamper.midway = attached or start is not None
-        self.engine.enter(midway=not self._whole, start=start)
-        self._cpu_before = _cpu_seconds(self._pid) or 0.0
-        if window and start and self._subject:
-            window.count_start(ledger.accounts[self._pid, start.thread], self._subject, start)
-        if start is None:
-            self._began = time.monotonic()
-            on_start()
+        try:
+            self._engine.enter(midway=not self._whole, start=start)
+            self._cpu_before = _cpu_seconds(self._pid) or 0.0
+            if window and start and self._subject:
+                window.count_start(ledger.accounts[self._pid, start.thread], self._subject, start)
+            if start is None:
+                self._began = time.monotonic()
+                on_start()
+            if self._follow(enough) or attached:
+                self._leave()
+        finally:
+            self._engine.finish()
 
+    def replay(self, enough: Callable[[], bool]) -> None:
+        """Samples a second, untouched run, which the debugger has stopped at its start."""
+        ledger, counted = self._with.ledger, sorted(self._with.ledger.accounts)
+        self._with.add_sampler()
+        engine = JumpEngine(self._with, counts=False)
+        pid = self.debugger.pid
+        try:
+            engine.enter(midway=False, start=None)
+            engine.follow((), None, enough)
+        finally:
+            engine.finish()
+        # Threads are paired in the order in which they were made.
+        sampled = sorted(
+            ledger.accounts.keys() - {*counted, NOBODY}, key=lambda each: (each != (pid, pid), each)
+        )
+        counted.sort(key=lambda each: each != (self._pid, self._pid))
+        for thread, twin in zip(sampled, itertools.cycle(counted)):
+            for stack, spent in ledger.accounts.pop(thread).times.items():
+                ledger.accounts[twin].times[stack].add(spent.seconds, spent.samples)
+
+    def warn(self, warning: str) -> None:
+        self._with.ledger.warnings.append(warning)
+
+    def _follow(self, enough: Callable[[], bool]) -> bool:
+        """Returns whether the window has closed."""
         if watcher := self._with.options.watcher:
             from stmtprof.recorder.snapshots import watched  # most runs have no use for it
 
-            enough = watched(self._with, self.engine, watcher, enough)
-        end = window.end if window else None
-        hit = self.engine.follow(
-            window.addresses(end) if window else (), end.condition if end else None, enough
-        )
+            enough = watched(self._with, self._engine, watcher, enough)
+        window = self._window
+        if window is None or window.end is None:
+            self._engine.follow((), None, enough)
+            hit = None
+        elif hit := self._engine.follow(window.addresses(window.end), window.end.condition, enough):
+            if self._subject:
+                window.discount_end(self._with.ledger.accounts[self._pid, hit.thread], self._subject, hit)
+        else:
+            self.warn(f"--end-at '{window.end.text}' never came true, so the rest of the run was measured.")
         self._cpu_after = _cpu_seconds(self._pid)
-        if hit and window and self._subject:
-            window.discount_end(ledger.accounts[self._pid, hit.thread], self._subject, hit)
-        elif end:
-            ledger.warnings.append(
-                f"--end-at '{end.text}' never came true, so the rest of the run was measured."
-            )
-        if (hit or attached) and self.engine.is_following():
-            try:
-                self.engine.leave()
-            except Error:
-                if _cpu_seconds(self._pid) is not None and self.engine.is_following():
-                    raise
-        self.engine.finish()
+        return hit is not None
+
+    def _leave(self) -> None:
+        try:
+            if self._engine.is_following():
+                self._engine.leave()
+        except Error:
+            if not procfs.is_dying(self._pid):
+                raise
 
     def note_end(self) -> None:
         self._ended = self._ended or time.monotonic()
@@ -134,7 +167,7 @@ class Session:
         if instruments.stamper:
             instruments.stamper.close()
         if not instruments.subjects.all:
-            raise instruments.subjects.why_none(instruments.program)
+            raise instruments.subjects.why_none()
         measured_cpu = cpu_seconds if self._whole else self._cpu_after and self._cpu_after - self._cpu_before
         run = Run(
             mode=mode,

@@ -37,6 +37,8 @@ class Subject:
 class Subjects:
     def __init__(self, options: Options, warnings: list[str]) -> None:
         self.all: list[Subject] = []
+        self.program = ""  # as the user named it
+        self.is_script = False
         self._options = options
         self._warnings = warnings
         self._outlines: list[Outline] = []
@@ -75,9 +77,20 @@ class Subjects:
                 self._warnings.append(f"Not measured: {' '.join(str(error).splitlines())}")
         return self._decided[id(binary)]
 
-    def why_none(self, program: str) -> Error:
+    def why_no_outline(self) -> Error:
+        if self._options.follow_exec:
+            return Error(
+                f"Nothing that {self.program} ran has line information.\nBuild the programs with -g."
+            )
+        if self.is_script:
+            return Error(
+                f"{self.program} is a script.\nTo profile the programs that it starts, add --follow-exec."
+            )
+        return NoDebugInfoError(self.program)
+
+    def why_none(self) -> Error:
         if not self._outlines:
-            return NoDebugInfoError(program)
+            return self.why_no_outline()
         functions = [each for outline in self._outlines for each in outline.functions]
         return self._options.selection.nothing_matched(
             (each.name for each in functions), {each.file for each in functions}

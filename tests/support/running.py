@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 import stmtprof
+from support.samples import line_of
 from stmtprof.profile import store
 
 BACKENDS = ("gdb", "lldb")
@@ -53,6 +54,15 @@ class Recording:
     def data(self):
         return store.load(self.path)
 
+    def statement(self, source, text):
+        """The row of the statement table for the one line of `source` that holds `text`."""
+        statements = self.profile.statements
+        found = statements[
+            (statements["file"] == str(source)) & (statements["line"] == line_of(source, text))
+        ]
+        assert len(found) == 1
+        return found.iloc[0]
+
     def report(self, view):
         """The rows of `stmtprof report --by VIEW`, as dictionaries of text."""
         result = run_stmtprof("report", self.path, "--by", view, "--format", "csv")
@@ -70,14 +80,30 @@ class Recording:
         assert self.profile.exit_status == native.returncode
 
 
-def record(command, directory, *options, backend=None, engine=None, **run_options):
-    """Profiles `command` with `directory` as its working directory, which also gets the profile."""
+def record(command, directory, *options, backend=None, engine=None, under=(), **run_options):
+    """Profiles `command` with `directory` as its working directory, which also gets the profile.
+
+    `under` is a command that runs stmtprof itself.
+    """
     name = "-".join(filter(None, ["profile", backend, engine])) + ".db"
     options = [*options, "-o", name]
     if backend:
         options += ["--backend", backend]
     if engine:
         options += ["--engine", engine]
-    process = run_stmtprof("run", *options, "--", *command, cwd=directory, **run_options)
+    process = run([*under, STMTPROF, "run", *options, "--", *command], cwd=directory, **run_options)
     assert (directory / name).exists(), f"no profile was saved:\n{process.stderr.decode(errors='replace')}"
     return Recording(process, directory / name)
+
+
+@contextlib.contextmanager
+def conversing(command, **options):
+    """A process in a group of its own, with text pipes, which does not outlive the block."""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [str(word) for word in command]
+    with subprocess.Popen(command, process_group=0, text=True, bufsize=1, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

@@ -9,6 +9,7 @@ from pathlib import Path
 from support import CHECKOUT
 
 SAMPLES = CHECKOUT / "samples"
+PROGRAMS = CHECKOUT / "tests" / "programs"  # those that state no answers, since they vary or need a driver
 SUFFIXES = (".c", ".cpp", ".f", ".f90")
 
 _SETTING = re.compile(r"^(?://|!|C) +(flags|exit|optimised|stderr): (.+)$", re.MULTILINE)

@@ -28,7 +28,9 @@ _LONG_GAP_SECONDS = 50e-6  # between stamps; a thread may have slept
 
 
 class JumpEngine:
-    def __init__(self, instruments: Instruments) -> None:
+    def __init__(self, instruments: Instruments, *, counts: bool = True) -> None:
+        """Without `counts` it leaves the program's code untouched, and only follows its libraries."""
+        self._counts = counts
         self._with = instruments
         self._debugger = instruments.debugger
         stamper = instruments.stamper
@@ -136,7 +138,7 @@ class JumpEngine:
         return installation, space
 
     def _equip(self, installation: Installation, hands: Hands, space: Space, new: list[Image]) -> None:
-        for image in space.images:
+        for image in space.images if self._counts else ():
             installation.plant(hands, space, image)
         for image in new:
             binary = image.file.binary if image.is_program or is_c_library(image.mapping.path) else None

@@ -70,9 +70,7 @@ class Sampler:
             self._ledger.own_seconds += seconds
             return
         measured = bool(stack) and stack[0] != UNKNOWN_CALLERS
-        entry = self._ledger.accounts[(pid, tid) if measured else NOBODY].times[stack]
-        entry.seconds += seconds
-        entry.samples += 1
+        self._ledger.accounts[(pid, tid) if measured else NOBODY].times[stack].add(seconds, 1)
         self.samples += 1
 
     def close(self) -> None:

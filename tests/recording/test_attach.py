@@ -1,0 +1,102 @@
+"""stmtprof attach."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from support.running import STMTPROF, Recording, conversing, run, run_stmtprof
+from support.samples import PROGRAMS
+
+from stmtprof.backends import procfs
+from stmtprof.recorder.options import Options
+from stmtprof.recorder.record import attach
+
+WORKERS = PROGRAMS / "workers.c"
+
+
+def code_of(pid):
+    """All executable memory that comes from files."""
+    with procfs.Memory(pid) as memory:
+        code = [
+            each for each in procfs.mappings(pid) if "x" in each.permissions and each.path.startswith("/")
+        ]
+        return [memory.read(each.start, each.end - each.start) for each in code]
+
+
+def caught_signals(pid):
+    return procfs.status(pid)["SigCgt"]
+
+
+@pytest.mark.parametrize("denied", [False, True])
+def test_running_functions_are_counted_and_the_process_is_left_as_found(
+    denied, backend, builder, denying, tmp_path
+):
+    with conversing([builder.build(WORKERS, "-O0")]) as process:
+        process.stdout.readline()
+        before = code_of(process.pid), caught_signals(process.pid)
+        command = [STMTPROF, "attach", "--backend", backend, process.pid, "--for", 0.5]
+
+        result = run([*(denying("perf_event_open") if denied else ()), *command], cwd=tmp_path)
+
+        assert result.returncode == 0, result.stderr
+        assert (code_of(process.pid), caught_signals(process.pid)) == before
+        assert Path(f"/proc/{process.pid}/timers").read_text() == ""
+        assert process.communicate("end\n")[0] == "right\n"
+    recording = Recording(result, tmp_path / "stmtprof.db")
+    assert recording.profile.exit_status is None
+    assert recording.statement(WORKERS, "runs from before")["count"] > 0
+    assert recording.statement(WORKERS, "each round")["self_seconds"] > 0
+    # Each round passes both lines, so they differ only by the rounds that were under way at either end.
+    rounds, choices = (recording.statement(WORKERS, text)["count"] for text in ("each round", "switch ("))
+    assert abs(rounds - choices) <= 8
+
+
+def test_the_stop_engine_attaches_too(backend, builder, tmp_path):
+    with conversing([builder.build(WORKERS, "-O0")]) as process:
+        process.stdout.readline()
+        before = code_of(process.pid)
+        options = ["--engine", "stop", "--backend", backend, "--function", "work", "--for", 0.5]
+
+        result = run_stmtprof("attach", *options, process.pid, cwd=tmp_path)
+
+        assert code_of(process.pid) == before
+        assert process.communicate("end\n")[0] == "right\n"
+    assert Recording(result, tmp_path / "stmtprof.db").statement(WORKERS, "runs from before")["count"] > 0
+
+
+@pytest.mark.parametrize(
+    ("level", "backend", "rounds"), [("-O0", "gdb", 25), ("-O2", "gdb", 20), ("-O2", "lldb", 5)]
+)
+def test_many_rounds_leave_a_busy_process_right(level, backend, rounds, builder):
+    with conversing([builder.build(WORKERS, level)], preexec_fn=lambda: os.nice(19)) as process:
+        process.stdout.readline()
+        for _ in range(rounds):
+            data = attach(process.pid, 0.05, Options(backend=backend, trap_vacated=True))
+            assert data.runs[0].exit_status is None
+        assert process.communicate("end\n")[0] == "right\n"
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "exit"])
+def test_without_a_duration(ending, engine, builder, tmp_path):
+    source = PROGRAMS / "patient.c"
+    with conversing([builder.build(source, "-O0")]) as process:
+        process.stdout.readline()
+        before = code_of(process.pid)
+        with conversing([STMTPROF, "attach", "--engine", engine, process.pid], cwd=tmp_path) as profiler:
+            while code_of(process.pid) == before:
+                assert profiler.poll() is None
+            for _ in range(3):
+                process.stdin.write("hello\n")
+                process.stdout.readline()
+            if ending == "ctrl-c":
+                profiler.send_signal(signal.SIGINT)
+                assert profiler.wait() == 0
+            process.communicate("quit\n")
+            assert (profiler.wait(), process.returncode) == (0, 0), profiler.stderr.read()
+    assert Recording(None, tmp_path / "stmtprof.db").statement(source, "// echoes")["count"] == 3
+
+
+def test_no_such_process(tmp_path):
+    result = run_stmtprof("attach", 2**22 + 1, cwd=tmp_path)
+    assert (result.returncode, b"no process" in result.stderr) == (1, True)

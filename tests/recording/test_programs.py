@@ -1,0 +1,106 @@
+"""Programs that start others, and the limits of one run."""
+
+import shlex
+
+import pytest
+from support.checking import assert_counts
+from support.running import STMTPROF, Recording, record, run, run_stmtprof
+from support.samples import PROGRAMS, Sample, samples_in
+
+from stmtprof.api import Profile
+from stmtprof.breakpoints.patch.layout import MOST_THREADS
+from stmtprof.recorder import record as recorder
+from stmtprof.recorder.options import Options
+
+STEPS = PROGRAMS / "steps.c"
+
+
+def test_follow_exec_profiles_what_make_starts(backend, builder, tmp_path):
+    c, fortran = (shlex.quote(str(builder.build(each, "-O0"))) for each in (STEPS, PROGRAMS / "steps.f90"))
+    (tmp_path / "broken").write_bytes(b"\x7fELF")
+    (tmp_path / "broken").chmod(0o755)
+    (tmp_path / "Makefile").write_text(f"check:\n\t{c}\n\t-./broken\n\t{c} | cat && {fortran}\n\texit 3\n")
+    command = ["make", "-s", "check"]
+
+    recording = record(command, tmp_path, "--follow-exec", backend=backend)
+
+    recording.assert_behaved_like(run(command, cwd=tmp_path))
+    assert recording.statement(STEPS, "once a step")["count"] == 2 * 120
+    assert recording.statement(PROGRAMS / "steps.f90", "once a step")["count"] == 120
+
+
+def test_follow_exec_follows_a_script_that_replaces_itself(engine, builder, tmp_path):
+    sample = Sample.named("c/loops.c")
+    script = tmp_path / "start"
+    script.write_text(f"#!/bin/sh\nexec {shlex.quote(str(builder.build(sample, '-O0')))}\n")
+    script.chmod(0o755)
+
+    assert_counts(record([script], tmp_path, "--follow-exec", engine=engine), sample.answers)
+    assert b"--follow-exec" in run_stmtprof("run", "--engine", engine, script, cwd=tmp_path).stderr
+
+
+def test_ranks_are_kept_apart_and_merge(builder, tmp_path):
+    source, program = PROGRAMS / "ranks.c", tmp_path / "ranks"
+    assert run(["mpicc", "-g", source, "-o", program]).returncode == 0
+
+    result = run(["mpiexec", "-n", 4, STMTPROF, "run", "-o", "prof.%r.db", "--", program], cwd=tmp_path)
+
+    assert (result.returncode, result.stdout) == (0, b"1000\n"), result.stderr
+    merged = run_stmtprof("merge", *(f"prof.{rank}.db" for rank in range(4)), "-o", "all.db", cwd=tmp_path)
+    row = Recording(merged, tmp_path / "all.db").statement(source, "100 times its rank")
+    assert row[["count", "least_count", "mean_count", "most_count"]].tolist() == [1000, 100, 250, 400]
+
+
+def test_max_hits_gives_lower_bounds(backend, builder, tmp_path):
+    recording = record(
+        [builder.build(STEPS, "-O0")], tmp_path, "--max-hits", 50, engine="stop", backend=backend
+    )
+
+    rows = [recording.statement(STEPS, text) for text in ("before", "once a step", "once a cell", "after")]
+    assert [(row["count"], row["count_is_exact"]) for row in rows] == [
+        (1, True),
+        (50, False),
+        (50, False),
+        (1, True),
+    ]
+    assert 0 < recording.statement(STEPS, "outer header")["count"] <= 121
+
+
+@pytest.mark.parametrize(("threads", "exact"), [(MOST_THREADS - 1, True), (MOST_THREADS + 50, False)])
+def test_too_many_threads_give_lower_bounds_and_a_warning(threads, exact, builder, tmp_path):
+    source = PROGRAMS / "crowd.c"
+
+    recording = record([builder.build(source, "-O0"), threads], tmp_path)
+
+    assert recording.process.stdout == b"all met\n"
+    row = recording.statement(source, "once a thread")
+    assert (row["count_is_exact"], row["count"] == threads) == (exact, exact)
+    assert any("alive at once" in warning for warning in recording.profile.warnings) != exact
+
+
+def test_unforeseen_jumps_and_live_flags(engine, builder, tmp_path):
+    sample = Sample(PROGRAMS / "unforeseen.c")
+    program = builder.build(sample, "-O0")
+
+    recording = record([program], tmp_path, engine=engine)
+
+    recording.assert_behaved_like(run([program]))
+    assert_counts(recording, sample.answers)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
+def test_control_never_comes_back_to_code_that_was_moved(level, builder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hazards = [
+        "exceptions.cpp",
+        "longjmp.c",
+        "swapcontext.c",
+        "own_sigsegv.c",
+        "pthread_cancel.c",
+        "openmp.f90",
+    ]
+    for sample in [*samples_in("c", "fortran"), *(Sample.named(f"hazards/{name}") for name in hazards)]:
+        profile = Profile(recorder.record([str(builder.build(sample, level))], Options(trap_vacated=True)))
+
+        assert profile.exit_status == sample.exit_status, sample
+        assert profile.statements["count"].sum() > 0

@@ -1,0 +1,51 @@
+"""--trace."""
+
+import pandas as pd
+import pytest
+from support.checking import function_calls, line_counts
+from support.running import record
+from support.samples import Sample
+
+SAMPLES = ["c/loops.c", "c/recursion.c", "c/pointers.c", "fortran/control.f90", "fortran/arrays.f90"]
+HAZARDS = ["hazards/pthreads.c", "hazards/longjmp.c", "hazards/exceptions.cpp"]
+
+
+@pytest.mark.parametrize(
+    ("name", "level"), [*((each, "-O0") for each in SAMPLES + HAZARDS), ("c/tail_calls.c", "-O2")]
+)
+def test_a_trace_is_ordered_nested_and_complete(name, level, engine, builder, tmp_path):
+    recording = record(
+        [builder.build(Sample.named(name), level)], tmp_path, "--trace", "t.csv", engine=engine
+    )
+
+    trace = pd.read_csv(tmp_path / "t.csv")
+    assert list(trace.columns) == ["seconds", "pid", "thread", "event", "file", "line", "function"]
+    for _, events in trace.groupby(["pid", "thread"]):
+        assert events["seconds"].is_monotonic_increasing
+        stack = []
+        for event in events.itertuples():
+            if event.event == "entry":
+                stack.append(event.function)
+            elif event.event == "exit":
+                assert stack.pop() == event.function
+            elif level == "-O0":
+                assert stack[-1] == event.function
+        assert stack == []
+
+    def tally(event):
+        return trace[trace["event"] == event].groupby(["file", "line"]).size().to_dict()
+
+    assert tally("line") == {place: count for place, count in line_counts(recording.profile).items() if count}
+    assert tally("entry") == {
+        place: calls for place, calls in function_calls(recording.profile).items() if calls
+    }
+
+
+def test_stamps_that_go_round_their_ring_many_times_are_all_kept(builder, tmp_path):
+    sample = Sample.named("scale/many_signals.c")
+
+    recording = record([builder.build(sample, "-O0")], tmp_path, "--timing", "stamp")
+
+    counts = line_counts(recording.profile)
+    assert {place: counts[place] for place in sample.answers.counts} == sample.answers.counts
+    assert recording.data.runs[0].stamp_seconds > 0
