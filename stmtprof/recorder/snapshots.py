@@ -21,7 +21,7 @@ from stmtprof.recorder.subjects import Subject
 
 _FIRST_SECONDS, _PERIOD_SECONDS = 0.25, 0.5
 _SLICE_SECONDS = 0.001  # the smallest ring of samples is full after twice as long
-_SHARE_OF_A_CORE = 0.01  # snapshots that would take more come less often
+_SHARE_OF_A_CORE = 0.015  # snapshots that would take more come less often
 
 _Counters = NDArray[np.int64]
 
