@@ -51,7 +51,7 @@ class Loop:
 
 @dataclass(slots=True)
 class Branch:
-    """One way out of a point where control divides."""
+    """One way out of a point where the source makes a decision."""
 
     statement: int
     point: int  # numbers the points of one statement, from 0
@@ -158,6 +158,7 @@ class BranchTally:
     thread: int
     branch: int
     count: int
+    exact: bool = True  # False for a lower bound; with a count of 0, nobody knows whether it was taken
 
 
 @dataclass(slots=True)

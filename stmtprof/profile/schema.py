@@ -28,37 +28,28 @@ _CHOICES = {
     "calls_counted": {"all", "some", "none"},
     "clock": {"cpu", "wall"},
 }
-_SQL_TYPES = {int: "INTEGER", bool: "BOOLEAN", float: "REAL", str: "TEXT"}
+_ARRAY_ENCODINGS: dict[type, str] = {int: "int64", bool: "bool8", float: "float64"}
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     kind: type  # of the value, or of each item of a list
-    is_list: bool  # stored as a JSON array
+    is_list: bool
     nullable: bool
     references: str | None  # the table whose ids it holds
     choices: set[str] | None
 
     @property
-    def declaration(self) -> str:
-        if self.is_list:
-            return f'"{self.name}" TEXT NOT NULL'
-        required = "" if self.nullable else " NOT NULL"
-        reference = f" REFERENCES {self.references}" if self.references else ""
-        return f'"{self.name}" {_SQL_TYPES[self.kind]}{required}{reference}'
+    def encoding(self) -> str:
+        return "json" if self.is_list or self.nullable else _ARRAY_ENCODINGS.get(self.kind, "json")
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     row_type: type
-    columns: tuple[Column, ...]  # without `id`, which is the row's index
-
-    @property
-    def declaration(self) -> str:
-        columns = ", ".join(column.declaration for column in self.columns)
-        return f"CREATE TABLE {self.name} (id INTEGER PRIMARY KEY, {columns})"
+    columns: tuple[Column, ...]
 
 
 def _column(name: str, annotation: Any) -> Column:

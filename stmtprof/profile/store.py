@@ -1,25 +1,27 @@
 """Saving and loading a profile. docs/profile-format.md describes the file."""
 
+import gc
 import json
-import math
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from itertools import chain, count, starmap
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from operator import attrgetter
-from types import NoneType
 from typing import Any
 from urllib.parse import quote
 
+from zstandard import ZstdError
+
 from stmtprof.errors import Error
 from stmtprof.profile.atomic import replacing
+from stmtprof.profile.codec import decode, encode
+from stmtprof.profile.columnar import ColumnarProfile
 from stmtprof.profile.data import ProfileData
-from stmtprof.profile.schema import APPLICATION_ID, TABLES, VERSION, Column, Table
+from stmtprof.profile.schema import APPLICATION_ID, TABLES, VERSION, Column
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _APPLICATION_ID_AT = slice(68, 72)
-_USUAL_VALUES = {"state": "measured", "exact": 1, "samples": 0}
+_DECLARATION = "CREATE TABLE columns (name TEXT PRIMARY KEY, encoding TEXT NOT NULL, content BLOB NOT NULL)"
 
 
 class _Damage(Exception):
@@ -35,8 +37,8 @@ def save(data: ProfileData, path: str | os.PathLike[str]) -> None:
             database.execute("PRAGMA synchronous = OFF")
             database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             database.execute(f"PRAGMA user_version = {VERSION}")
-            for table in TABLES:
-                _write_table(database, table, getattr(data, table.name))
+            database.execute(_DECLARATION)
+            database.executemany("INSERT INTO columns VALUES (?, ?, ?)", _encoded_columns(data))
             database.commit()
     except sqlite3.OperationalError as error:
         raise Error(f"Cannot write {path}: {error}.\nFree some space, or choose another place.") from error
@@ -44,6 +46,13 @@ def save(data: ProfileData, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> ProfileData:
     """Read a profile. Every value of the result has its declared type, and every index is in range."""
+    stored = load_columns(path)
+    with _without_collection():
+        return ProfileData(*(getattr(stored, table.name) for table in TABLES))
+
+
+def load_columns(path: str | os.PathLike[str]) -> ColumnarProfile:
+    """Like `load`, and quicker for those who need few of the rows as objects."""
     _require_profile(os.fspath(path))
     try:
         with closing(_connect(os.fspath(path), "immutable=1")) as database:
@@ -54,8 +63,7 @@ def load(path: str | os.PathLike[str]) -> ProfileData:
                     "\nUpgrade stmtprof, or record the profile again."
                 )
             return _read_tables(database)
-    # Broken JSON or UTF-8 is a ValueError, JSON nested without end a RecursionError, a stray id the last two.
-    except (sqlite3.Error, _Damage, ValueError, RecursionError, IndexError, TypeError) as error:
+    except (sqlite3.Error, _Damage, UnicodeError) as error:
         raise Error(f"{path} is damaged: {error}.\nCopy it again, or record a new profile.") from error
 
 
@@ -84,101 +92,53 @@ def _connect(path: str, parameters: str) -> sqlite3.Connection:
     return sqlite3.connect(f"file://{quote(os.fsencode(os.path.realpath(path)))}?{parameters}", uri=True)
 
 
-def _write_table(database: sqlite3.Connection, table: Table, rows: list[Any]) -> None:
-    database.execute(table.declaration)
-    columns = [_encoded(column, map(attrgetter(column.name), rows)) for column in table.columns]
-    database.executemany(f"INSERT INTO {table.name} VALUES (?{', ?' * len(columns)})", zip(count(), *columns))
-
-
-def _encoded(column: Column, values: Iterable[Any]) -> Iterable[Any]:
-    # Numbers are converted because sqlite3 would silently store numpy's as BLOBs.
-    if column.is_list:
-        return (json.dumps(list(map(column.kind, items)), separators=(",", ":")) for items in values)
-    convert = _text_or_blob if column.kind is str else column.kind
-    if column.nullable:
-        return (None if value is None else convert(value) for value in values)
-    return map(convert, values)
-
-
-def _text_or_blob(text: str) -> str | bytes:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return text.encode(errors="surrogateescape")
-    return text
-
-
-def _read_tables(database: sqlite3.Connection) -> ProfileData:
-    # A view under a table's name could compute rows for ever.
-    present = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    data = ProfileData()
+def _encoded_columns(data: ProfileData) -> Iterator[tuple[str, str, bytes]]:
     for table in TABLES:
-        if table.name not in present:
-            raise _Damage(f"it has no table {table.name}")
-        size, lowest, highest = database.execute(
-            f"SELECT (SELECT count(*) FROM {table.name}), (SELECT min(id) FROM {table.name}), "
-            f"(SELECT max(id) FROM {table.name})"
-        ).fetchone()
-        if size and (lowest, highest) != (0, size - 1):
-            raise _Damage(f"rows of {table.name} are missing")
-        columns = [
-            _decoded(f"{table.name}.{column.name}", column, _stored(database, table, column, size), data)
+        for column in table.columns:
+            values = map(attrgetter(column.name), getattr(data, table.name))
+            yield f"{table.name}.{column.name}", column.encoding, encode(column, values)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A profile is up to a million objects without a cycle. Searching them as they come doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read_tables(database: sqlite3.Connection) -> ColumnarProfile:
+    # A view under the table's name could compute rows for ever.
+    if not database.execute(
+        "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'columns'"
+    ).fetchone():
+        raise _Damage("it has no table of columns")
+    contents = dict(database.execute("SELECT name, content FROM columns"))
+    tables = {}
+    sizes: dict[str, int] = {}
+    for table in TABLES:
+        tables[table.name] = {
+            column.name: _decoded(f"{table.name}.{column.name}", column, contents, sizes)
             for column in table.columns
-        ]
-        getattr(data, table.name).extend(starmap(table.row_type, zip(*columns, strict=True)))
-    if not data.runs:
+        }
+        sizes[table.name], *others = set(map(len, tables[table.name].values()))
+        if others:
+            raise _Damage(f"rows of {table.name} are missing")
+    if not sizes["runs"]:
         raise _Damage("it holds no run")
-    return data
+    return ColumnarProfile(tables)
 
 
-def _stored(database: sqlite3.Connection, table: Table, column: Column, size: int) -> list[Any]:
-    """A whole column. sqlite3 is slow for each value that it hands over, so it is handed few."""
-    # Qualified, because SQLite takes a bare quoted name that it does not know for a string.
-    name, rows = f'{table.name}."{column.name}"', f"{table.name} NOT INDEXED"
-    values: list[Any]
-    if column.kind is float or column.name in _USUAL_VALUES:
-        # Only the exceptions. JSON would round times, and most are 0 since most statements get no sample.
-        usual = _USUAL_VALUES.get(column.name, None if column.nullable else 0.0)
-        values = [usual] * size
-        for index, value in database.execute(
-            f"SELECT id, {name} FROM {rows} WHERE {name} IS NOT ?", (usual,)
-        ):
-            values[index] = value
-    elif column.is_list or column.kind is str:
-        values = [value for (value,) in database.execute(f"SELECT {name} FROM {rows}")]
-    else:
-        values = json.loads(database.execute(f"SELECT json_group_array({name}) FROM {rows}").fetchone()[0])
-    return values
-
-
-def _decoded(name: str, column: Column, values: Sequence[Any], data: ProfileData) -> Sequence[Any]:
-    if column.is_list:
-        _check_types(name, values, {str})
-        lists: list[Any] = json.loads(f"[{','.join(values)}]")
-        _check_types(name, lists, {list})
-        _check(name, column, list(chain.from_iterable(lists)), data)
-        return lists
-    if column.kind is str and bytes in set(map(type, values)):
-        values = [text.decode(errors="surrogateescape") if type(text) is bytes else text for text in values]
-    _check(name, column, values, data)
-    return list(map(bool, values)) if column.kind is bool else values
-
-
-def _check(name: str, column: Column, values: Sequence[Any], data: ProfileData) -> None:
-    stored_type = int if column.kind is bool else column.kind
-    _check_types(name, values, {stored_type, NoneType} if column.nullable else {stored_type})
-    if column.nullable:
-        values = list(set(values) - {None})
-    if not values:
-        return
-    if column.references and not 0 <= min(values) <= max(values) < len(getattr(data, column.references)):
-        raise _Damage(f"{name} refers to a row of {column.references} that does not exist")
-    if column.choices and not column.choices.issuperset(values):
-        raise _Damage(f"{name} holds an unknown value")
-    if column.kind is float and not math.isfinite(sum(values)):
-        raise _Damage(f"{name} holds an infinite time")
-
-
-def _check_types(name: str, values: Iterable[Any], allowed: set[type]) -> None:
-    if not allowed.issuperset(map(type, values)):
-        raise _Damage(f"{name} holds a value of the wrong type")
+def _decoded(name: str, column: Column, contents: dict[str, Any], sizes: dict[str, int]) -> Sequence[Any]:
+    if not isinstance(contents.get(name), bytes):
+        raise _Damage(f"it has no column {name}")
+    try:
+        return decode(column, contents[name], sizes)
+    except (ZstdError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise _Damage(f"{name} cannot be read") from error
+    except ValueError as error:
+        raise _Damage(f"{name} {error}") from error

@@ -1,10 +1,15 @@
+import math
 import os
 import re
 import sqlite3
+import struct
+import subprocess
+import sys
 from contextlib import closing, suppress
 
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,8 +17,8 @@ from reporting.examples import DOCS, SEEDED, many_statements, solver
 from stmtprof import Error
 from stmtprof.analysis import VIEWS
 from stmtprof.analysis.tables import Tables
-from stmtprof.profile.schema import APPLICATION_ID, VERSION
-from stmtprof.profile.store import load, save
+from stmtprof.profile.schema import APPLICATION_ID, TABLES, VERSION
+from stmtprof.profile.store import load, load_columns, save
 
 NAMES = st.text() | st.binary().map(os.fsdecode)
 
@@ -33,6 +38,11 @@ def test_round_trip(tmp_path_factory, name, words, count, time):
     data.statement_tallies[0].count, data.statement_tallies[0].longest_seconds = count, time
     save(data, path)
     assert load(path) == data
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_columns_give_the_same_tables_as_rows(saved, view):
+    assert Tables(load_columns(saved)).ordered(view).equals(Tables(solver()).ordered(view))
 
 
 def test_round_trip_of_many_rows(tmp_path):
@@ -56,19 +66,28 @@ def test_odd_file_names(tmp_path):
 
 
 def test_the_documented_schema_is_the_real_one(saved):
+    def spelled(column):
+        item = f"id in {column.references}" if column.references else column.kind.__name__
+        return "list of " * column.is_list + item + " or null" * column.nullable
+
     text = (DOCS / "profile-format.md").read_text()
     documented = {
-        f"CREATE TABLE {section.split()[0]} (id INTEGER PRIMARY KEY, "
-        + ", ".join(
-            f'"{name}" {kind}' for name, kind in re.findall(r"^\| `(\w+)` \| (.+?) \|", section, re.M)
-        )
-        + ")"
+        f"{section.split()[0]}.{name}": kind
         for section in text.split("\n### ")[1:]
+        for name, kind in re.findall(r"^\| `(\w+)` \| (.+?) \|", section, re.M)
     }
+    assert documented == {f"{table.name}.{c.name}": spelled(c) for table in TABLES for c in table.columns}
     with closing(sqlite3.connect(saved)) as database:
-        assert documented == {sql for (sql,) in database.execute("SELECT sql FROM sqlite_master")}
+        assert set(documented) == {name for (name,) in database.execute("SELECT name FROM columns")}
     assert f"is {APPLICATION_ID} " in text
     assert f"now {VERSION}." in text
+
+
+def test_the_documented_way_to_read_a_column(tmp_path):
+    save(solver(), tmp_path / "stmtprof.db")
+    code = (DOCS / "profile-format.md").read_text().split("```python")[1].split("```")[0]
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+    assert int(printed) == sum(tally.count for tally in solver().statement_tallies)
 
 
 def test_a_failed_save_leaves_the_earlier_profile(saved):
@@ -94,25 +113,41 @@ def test_saving_keeps_a_link_and_a_mode(saved):
     [
         ("PRAGMA user_version = 2", "newer stmtprof"),
         ("PRAGMA application_id = 7", "not a stmtprof profile"),
-        ("DROP TABLE loops", "no table loops"),
-        ("ALTER TABLE files DROP COLUMN text", "no such column"),
-        ("DELETE FROM statements WHERE id = 2", "rows of statements are missing"),
-        ("UPDATE statements SET function = 3", "statements.function refers"),
-        ("UPDATE statement_tallies SET statement = -1", "statement_tallies.statement refers"),
-        ("UPDATE runs SET fault_statement = 7", "runs.fault_statement refers"),
-        ("UPDATE stack_tallies SET statements = '[7]'", "stack_tallies.statements refers"),
-        ("UPDATE statement_tallies SET count = 'many'", "wrong type"),
-        ("UPDATE statement_tallies SET count = 1.5", "wrong type"),
-        ("UPDATE statement_tallies SET self_seconds = 1e999", "infinite"),
-        ("UPDATE statements SET state = 'asleep'", "unknown value"),
-        ("UPDATE runs SET command = '[1]'", "wrong type"),
-        ("UPDATE runs SET command = '{}'", "wrong type"),
-        ("UPDATE runs SET command = '['", "damaged"),
+        ("DROP TABLE columns", "no table of columns"),
+        ("DELETE FROM columns WHERE name = 'files.text'", "no column files.text"),
+        ("UPDATE columns SET content = x'00' WHERE name = 'files.text'", "damaged: files.text"),
     ],
 )
 def test_a_sound_database_that_is_no_sound_profile(saved, sql, complaint):
     with closing(sqlite3.connect(saved, isolation_level=None)) as database:
         database.execute(sql)
+    with pytest.raises(Error, match=complaint):
+        load(saved)
+
+
+@pytest.mark.parametrize(
+    ("column", "content", "complaint"),
+    [
+        ("statements.line", struct.pack("<q", 1), "rows of statements are missing"),
+        ("statements.line", b"odd", "damaged: statements.line"),
+        ("statements.function", struct.pack("<q", 3) * 7, "statements.function refers"),
+        ("statement_tallies.statement", struct.pack("<q", -1) * 7, "statement_tallies.statement refers"),
+        ("statement_tallies.self_seconds", struct.pack("<d", math.inf) * 7, "infinite"),
+        ("runs.fault_statement", b"[7]", "runs.fault_statement refers"),
+        ("runs.samples", b"[1.5]", "wrong type"),
+        ("runs.rank", b"[%d]" % 2**63, "too large"),
+        ("runs.clock", b'["sundial"]', "unknown value"),
+        ("runs.command", b"[[1]]", "wrong type"),
+        ("runs.command", b"{}", "wrong type"),
+        ("runs.command", b"[", "cannot be read"),
+        ("stack_tallies.statements", b"[[7],[0]]", "stack_tallies.statements refers"),
+    ],
+)
+def test_a_column_that_breaks_a_rule(saved, column, content, complaint):
+    with closing(sqlite3.connect(saved, isolation_level=None)) as database:
+        database.execute(
+            "UPDATE columns SET content = ? WHERE name = ?", (zstandard.compress(content), column)
+        )
     with pytest.raises(Error, match=complaint):
         load(saved)
 

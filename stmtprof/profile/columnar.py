@@ -1,0 +1,30 @@
+"""A profile by columns, as the file and the tables have it, which spares making an object for each row."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from stmtprof.profile.data import ProfileData
+from stmtprof.profile.schema import TABLES
+
+_ROW_TYPES = {table.name: table.row_type for table in TABLES}
+
+
+class ColumnarProfile(ProfileData):
+    """Makes the rows of a table when somebody first asks for them. From then on they are what counts."""
+
+    def __init__(self, tables: dict[str, dict[str, Sequence[Any]]]) -> None:
+        self.columns = tables
+
+    def __getattr__(self, table: str) -> list[Any]:
+        if table not in _ROW_TYPES:
+            raise AttributeError(table)
+        rows = list(map(_ROW_TYPES[table], *self.columns.pop(table).values()))
+        setattr(self, table, rows)
+        return rows
+
+
+def column(data: ProfileData, table: str, name: str) -> Iterable[Any]:
+    if isinstance(data, ColumnarProfile) and table in data.columns:
+        return data.columns[table][name]
+    return map(attrgetter(name), getattr(data, table))
