@@ -3,7 +3,14 @@
 from itertools import product
 
 import pytest
-from support.checking import assert_call_sites, assert_calls, assert_counts, assert_loops, line_counts
+from support.checking import (
+    assert_branches,
+    assert_call_sites,
+    assert_calls,
+    assert_counts,
+    assert_loops,
+    line_counts,
+)
 from support.running import BACKENDS, ENGINES, record, run
 from support.samples import Sample, line_of, samples_in
 
@@ -23,6 +30,7 @@ def test_stated_answers(sample, backend, engine, builder, tmp_path):
     assert_calls(recording, sample.answers)
     assert_call_sites(recording, sample.answers)
     assert_loops(recording, sample.answers)
+    assert_branches(recording, sample.answers)
 
 
 @every_sample

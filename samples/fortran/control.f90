@@ -11,17 +11,17 @@ program control
       end do
    end do
 
-   do i = 10, 1, -3                                ! count: 5; loop: 1 entries, 4 trips
+   do i = 10, 1, -3                                ! count: 5; loop: 1 entries, 4 trips; branches: 4 1
       total = total + i                            ! count: 4
    end do
 
    n = 100
-   do while (n > 1)                                ! count: 7; loop: 1 entries, 6 trips
+   do while (n > 1)                                ! count: 7; loop: 1 entries, 6 trips; branches: 6 1
       n = n / 2                                    ! count: 6
    end do
 
-   search: do i = 1, 20                            ! count: 9; loop: 1 entries, 9 trips
-      if (mod(i, 2) == 0) cycle search             ! count: 9
+   search: do i = 1, 20                            ! count: 9; loop: 1 entries, 9 trips; branches: 9 0
+      if (mod(i, 2) == 0) cycle search             ! count: 9; branches: 5 4
       if (i > 7) then                              ! count: 5
          exit search                               ! count: 1
       end if
@@ -29,7 +29,7 @@ program control
    end do search
 
    do i = 1, 12                                    ! count: 13; loop: 1 entries, 12 trips
-      select case (mod(i, 8))                      ! count: 12
+      select case (mod(i, 8))                      ! count: 12; branches: 1 4 2 3 1 0 1
       case (0)
          total = total + 1                         ! count: 1
       case (1, 2)
@@ -45,9 +45,9 @@ program control
       case default
          total = total - i                         ! count: 1
       end select
-      if (i < 3) then                              ! count: 12
+      if (i < 3) then                              ! count: 12; branches: 2 10
          n = n + 1                                 ! count: 2
-      else if (i < 8) then                         ! count: 10
+      else if (i < 8) then                         ! count: 10; branches: 5 5
          n = n + 2                                 ! count: 5
       else
          n = n + 3; total = total + 1              ! count: 5

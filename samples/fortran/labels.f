@@ -14,7 +14,7 @@ C              A comment may stand inside a statement.
    20 CONTINUE
 C
       DO 60 I = 1, 7                    ! count: 8; loop: 1 entries, 7 trips
-         GO TO (30, 40, 50), MOD(I, 4)  ! count: 7
+         GO TO (30, 40, 50), MOD(I, 4)  ! count: 7; branches: 1 2 2 2
          TOTAL = TOTAL + 100            ! count: 1
          GO TO 60                       ! count: 1
    30    TOTAL = TOTAL + 1              ! count: 2
@@ -25,7 +25,7 @@ C
 C
       K = -3                            ! count: 1
    70 K = K + 1                         ! count: 4
-      IF (K) 70, 80, 90                 ! count: 4
+      IF (K) 70, 80, 90                 ! count: 4; branches: 1 1 2
    80 TOTAL = TOTAL + 7                 ! count: 1
       GO TO 70                          ! count: 1
    90 WRITE (*, 100) TOTAL,             ! count: 1

@@ -54,6 +54,17 @@ def assert_loops(recording, answers):
         assert_stated("(entries, trips)", answers.loops, measured)
 
 
+def assert_branches(recording, answers):
+    if answers.branches:
+        measured = {place: [] for place in answers.branches}
+        for row in recording.report("branch"):
+            points = measured.setdefault((row["file"], int(row["line"])), [])
+            if row["way"] == "0":
+                points.append([])
+            points[-1].append(int(row["count"]) if row["count_is_exact"] == "True" else None)
+        assert_stated("branches", answers.branches, measured)
+
+
 def _sum_by_line(table, column):
     sums = table.groupby(["file", "line"])[column].sum()
     return {(file, int(line)): int(value) for (file, line), value in sums.items()}

@@ -13,7 +13,7 @@ PROGRAMS = CHECKOUT / "tests" / "programs"  # those that state no answers, since
 SUFFIXES = (".c", ".cpp", ".f", ".f90")
 
 _SETTING = re.compile(r"^(?://|!|C) +(flags|exit|optimised|stderr): (.+)$", re.MULTILINE)
-_ANSWERS = re.compile(r"(?://|!) ((?:count|calls|loop|fault)\b.*)$")
+_ANSWERS = re.compile(r"(?://|!) ((?:count|calls|loop|branches|fault)\b.*)$")
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Answers:
     calls: dict = field(default_factory=dict)
     call_sites: dict = field(default_factory=dict)  # (file, line, callee) -> calls
     loops: dict = field(default_factory=dict)  # -> (entries, trips)
+    branches: dict = field(default_factory=dict)  # -> for each decision, the counts of its ways
     counts_in_children: dict = field(default_factory=dict)  # the part of `counts` from forked children
     fault: tuple | None = None
 
@@ -113,6 +114,9 @@ def _add_answer(answers, place, clause):
         answers.call_sites[*place, match[1]] = int(match[2])
     elif match := re.fullmatch(r"loop: (\d+) entries, (\d+) trips", clause):
         answers.loops[place] = (int(match[1]), int(match[2]))
+    elif match := re.fullmatch(r"branches: (?:none|([\d ,]+))", clause):
+        points = match[1].split(",") if match[1] else []
+        answers.branches[place] = [list(map(int, point.split())) for point in points]
     elif clause == "fault":
         answers.fault = place
     else:

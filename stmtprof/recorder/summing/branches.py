@@ -1,9 +1,7 @@
-"""Lists the ways out of each point where control divides, and counts them."""
+"""Lists the ways out of each decision of the source, and counts them."""
 
 from collections import Counter
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Collection, Iterator
 
 from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.listing import Way
@@ -12,53 +10,67 @@ from stmtprof.breakpoints.traffic import Traffic
 from stmtprof.profile.data import Branch, ProfileData
 from stmtprof.recorder.subjects import Subject
 from stmtprof.recorder.summing.catalogue import Numbering
+from stmtprof.recorder.summing.decisions import Decisions, Edge, successors
 
 
 class Branches:
     """The copies of a statement (inlined, or instantiated) share their branches, in the order of the code."""
 
     def __init__(self, profile: ProfileData, subject: Subject, numbering: Numbering) -> None:
-        self._ways: dict[Graph, list[tuple[int, list[int]]]] = {}  # each point's block, and its branches
-        rows = subject.plan.outline.rows
-        points = [
-            (graph, index, block)
-            for graph in subject.plan.graphs.values()
-            for index, block in enumerate(graph.blocks)
-            if block.way is Way.BRANCH or (block.way is Way.INDIRECT_JUMP and block.others)
-        ]
-        targets = [
-            [block.end, block.target or 0]
-            if block.way is Way.BRANCH
-            else [graph.starts[each] for each in block.others]
-            for graph, _, block in points
-        ]
-        statement_of_row = np.array(numbering.statements)[rows.statement]
-        own = rows.address.searchsorted([block.last for _, _, block in points], "right") - 1
-        reached = iter(
-            statement_of_row[
-                rows.address.searchsorted([a for each in targets for a in each], "right") - 1
-            ].tolist()
-        )
-
+        self._edges: dict[Graph, list[tuple[int, list[Edge]]]] = {}  # of each branch
+        decisions = Decisions(subject.plan)
         numbers: dict[tuple[int, int, int], int] = {}
-        seen: Counter[tuple[Graph, int, int]] = Counter()
-        details = zip(
-            points, targets, statement_of_row[own].tolist(), rows.inlining[own].tolist(), strict=True
-        )
-        for (graph, index, _), addresses, statement, inlining in details:
-            leads_to = [next(reached) for _ in addresses]
-            if statement == NONE:
-                continue
-            point = seen[graph, inlining, statement]
-            seen[graph, inlining, statement] += 1
-            branches = []
-            for way, target in enumerate(leads_to):
-                branches.append(numbers.setdefault((statement, point, way), len(profile.branches)))
-                if branches[-1] == len(profile.branches):
-                    profile.branches.append(Branch(statement, point, way, None if target == NONE else target))
-            self._ways.setdefault(graph, []).append((index, branches))
+        for graph in subject.plan.graphs.values():
+            seen: Counter[tuple[int, int]] = Counter()
+            edges = self._edges[graph] = []
+            for statement, inlining, outcomes in decisions.of(graph):
+                point = seen[statement, inlining]
+                seen[statement, inlining] += 1
+                for way, outcome in enumerate(outcomes):
+                    branch = numbers.setdefault((statement, point, way), len(profile.branches))
+                    if branch == len(profile.branches):
+                        own, target = numbering.statements[statement], numbering.statements[outcome.target]
+                        profile.branches.append(Branch(own, point, way, None if target == NONE else target))
+                    edges.append((branch, outcome.edges))
 
-    def counts(self, graph: Graph, traffic: Traffic) -> Iterator[tuple[int, int]]:
-        for index, branches in self._ways.get(graph, ()):
-            if traffic.left(index):
-                yield from zip(branches, traffic.ways_out(index), strict=True)
+    def counts(
+        self, graph: Graph, traffic: Traffic, stopped: Collection[int]
+    ) -> Iterator[tuple[int, int, bool]]:
+        """Branch, count and whether that is exact. The counters of the `stopped` blocks ended early."""
+        known: dict[int, list[tuple[int, bool]]] = {}
+        for branch, edges in self._edges.get(graph, ()):
+            for block, position in edges:
+                if traffic.left(block):
+                    if block not in known:
+                        known[block] = _ways_out(graph, traffic, block, stopped)
+                    yield branch, *known[block][position]
+
+
+def _ways_out(graph: Graph, traffic: Traffic, index: int, stopped: Collection[int]) -> list[tuple[int, bool]]:
+    block, left = graph.blocks[index], traffic.left(index)
+    targets = successors(block)
+    if len(targets) == 1:
+        return [(left, index not in stopped)]
+    counts = list(traffic.ways_out(index))
+    exact = [not stopped or _is_still_counted(graph, traffic, each, stopped) for each in targets]
+    if block.way is Way.INDIRECT_JUMP:
+        # Of the arrivals at a label that several indirect jumps share, any may have come from another.
+        rivals = [
+            (set(other.others), times)
+            for at, other in enumerate(graph.blocks)
+            if other.way is Way.INDIRECT_JUMP and at != index and (times := traffic.left(at))
+        ]
+        for position, target in enumerate(targets):
+            if counts[position] and (doubt := sum(times for labels, times in rivals if target in labels)):
+                counts[position], exact[position] = max(counts[position] - doubt, 0), False
+    if exact.count(False) == 1:  # then the rest went that way
+        position = exact.index(False)
+        counts[position] = max(counts[position], left - (sum(counts) - counts[position]))
+        exact[position] = index not in stopped
+    return list(zip(counts, exact, strict=True))
+
+
+def _is_still_counted(graph: Graph, traffic: Traffic, target: int | None, stopped: Collection[int]) -> bool:
+    if target is None or target in stopped:
+        return False
+    return graph.blocks[target].ways_in == 1 or not traffic.reached(target, graph.starts[target])
