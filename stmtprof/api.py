@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from stmtprof.analysis.tables import Tables
 
+_NOTEBOOK_WIDTH = 110
+
 _Path = str | os.PathLike[str]
 _Globs = _Path | Iterable[_Path] | None
 _SourceMap = Mapping[_Path, _Path] | Iterable[tuple[_Path, _Path]] | None
@@ -57,6 +59,15 @@ class Profile:
         command = " ".join(self._data.runs[0].command)
         return f"<stmtprof.Profile of {command!r}, exit status {self.exit_status}>"
 
+    def _repr_html_(self) -> str:
+        """The summary, for a notebook."""
+        from html import escape
+
+        from stmtprof.reports.summary import summary
+        from stmtprof.reports.terminal import Screen
+
+        return f"<pre>{escape(summary(self._tables, None, Screen(_NOTEBOOK_WIDTH)))}</pre>"
+
     @cached_property
     def _tables(self) -> "Tables":
         from stmtprof.analysis.tables import Tables
@@ -66,7 +77,7 @@ class Profile:
 
 def load(path: _Path) -> Profile:
     """Read a saved profile."""
-    return Profile(store.load(_text("path", path)))
+    return Profile(store.load_columns(_text("path", path)))
 
 
 def run(

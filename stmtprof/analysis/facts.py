@@ -5,25 +5,27 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stmtprof.analysis.frames import add_up_for_each, frame, look_up
+from stmtprof.analysis.frames import add_up_for_each, flags, frame, look_up
 from stmtprof.analysis.runs import Timing, is_timed
+from stmtprof.profile.columnar import column
 from stmtprof.profile.data import ProfileData
 from stmtprof.selection import Selection
 
 
 class Facts:
-    def __init__(self, data: ProfileData, selection: Selection) -> None:
+    def __init__(self, data: ProfileData, selection: Selection, flag_over: float | None = None) -> None:
         self.data = data
         self.selection = selection
+        self.flag_over = flag_over  # a percentage of the time
         self.timing = Timing.of(data.runs)
 
     @cached_property
     def functions(self) -> pd.DataFrame:
-        rows = frame(self.data.functions, binary=int, name=object, file=int, line=int)
+        rows = frame(self.data, "functions", binary=int, name=object, file=int, line=int)
         names = [self.selection.includes_function(row.name, row.language) for row in self.data.functions]
         return pd.DataFrame(
             {
-                "binary": look_up(frame(self.data.binaries, path=object), rows["binary"])["path"],
+                "binary": look_up(frame(self.data, "binaries", path=object), rows["binary"])["path"],
                 "function": rows["name"],
                 "file": look_up(self._files, rows["file"])["path"],
                 "line": rows["line"],
@@ -34,7 +36,7 @@ class Facts:
 
     @cached_property
     def statements(self) -> pd.DataFrame:
-        rows = frame(self.data.statements, function=int, file=int, line=int, last_line=int, state=object)
+        rows = frame(self.data, "statements", function=int, file=int, line=int, last_line=int, state=object)
         function = look_up(self.functions, rows["function"])
         file = look_up(self._files, rows["file"])
         return pd.DataFrame(
@@ -56,14 +58,15 @@ class Facts:
         """Each statement's text on one line, without indentation."""
         # Not splitlines: it also breaks at form feeds, which compilers do not count.
         lines = [list(map(str.strip, file.text.split("\n"))) if file.text else [] for file in self.data.files]
+        places = (column(self.data, "statements", name) for name in ("file", "line", "last_line"))
         texts = [
-            " ".join(lines[row.file][row.line - 1 : row.last_line]) or None for row in self.data.statements
+            " ".join(lines[file][first - 1 : last]) or None for file, first, last in zip(*places, strict=True)
         ]
         return pd.Series(texts, dtype=object)
 
     @cached_property
     def threads(self) -> pd.DataFrame:
-        rows = frame(self.data.threads, run=int, pid=int, tid=int)
+        rows = frame(self.data, "threads", run=int, pid=int, tid=int)
         runs = pd.DataFrame(
             {
                 "rank": pd.array([run.rank for run in self.data.runs], dtype="Int64"),
@@ -75,7 +78,8 @@ class Facts:
     @cached_property
     def statement_tallies(self) -> pd.DataFrame:
         tallies = frame(
-            self.data.statement_tallies,
+            self.data,
+            "statement_tallies",
             thread=int,
             statement=int,
             count=int,
@@ -90,7 +94,14 @@ class Facts:
 
     @cached_property
     def statement_sums(self) -> pd.DataFrame:
-        return add_up_for_each(self.statement_tallies, "statement", len(self.data.statements))
+        return add_up_for_each(self.statement_tallies, "statement", len(self.statements))
+
+    def with_flags(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add `flagged`, if a threshold was given."""
+        if self.flag_over is None:
+            return table
+        share = table["self_percent"]
+        return table.assign(flagged=flags(share > self.flag_over, share.notna() & self.timing.can_rank))
 
     def with_timed_count(self, tallies: pd.DataFrame, count: str) -> pd.DataFrame:
         """Add `timed_count`, the divisor for a time per hit: a merge may hold runs that were not timed."""
@@ -102,4 +113,4 @@ class Facts:
     @cached_property
     def _files(self) -> pd.DataFrame:
         selected = [self.selection.includes_file(file.path) for file in self.data.files]
-        return frame(self.data.files, path=object).assign(selected=np.array(selected, bool))
+        return frame(self.data, "files", path=object).assign(selected=np.array(selected, bool))

@@ -1,34 +1,46 @@
 """Lists of rows as DataFrames, and the arithmetic that several views share."""
 
-from collections.abc import Sequence
-from operator import attrgetter
+from array import array
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stmtprof.analysis.runs import Timing
+from stmtprof.profile.columnar import column
+from stmtprof.profile.data import ProfileData
 
-_Z_95 = 1.959964
+Z_95 = 1.959964
 _SUMMARISERS = {"exact": "all", "shortest_seconds": "min", "longest_seconds": "max"}
 
 
-def frame(rows: Sequence[Any], **dtypes: type) -> pd.DataFrame:
-    """The named fields of `rows`. In a float column None becomes NaN.
+def frame(data: ProfileData, table: str, /, **dtypes: type) -> pd.DataFrame:
+    """The named columns of a table of the profile. In a float column None becomes NaN.
 
     Text is held as `object`: pandas' string type may be Arrow's, which refuses names that are not UTF-8.
     """
     return pd.DataFrame(
         {
-            name: pd.Series(np.fromiter(map(attrgetter(name), rows), dtype, len(rows)), dtype=dtype)
+            name: pd.Series(_array(column(data, table, name), dtype), dtype=dtype)
             for name, dtype in dtypes.items()
         }
     )
 
 
+def _array(values: Iterable[Any], dtype: type) -> np.ndarray:
+    return np.array(values, dtype) if isinstance(values, array) else np.fromiter(values, dtype)
+
+
 def look_up(table: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     """The rows of `table` at `ids`, aligned with `ids`."""
     return table.take(ids.to_numpy()).set_axis(ids.index)
+
+
+def numbered(texts: pd.Series, known: list[str]) -> pd.Series:
+    """Each text's index in `known`, or -1. Grouping by text would turn it into pandas' string type."""
+    numbers = {text: number for number, text in enumerate(known)}
+    return pd.Series([numbers.get(text, -1) for text in texts.tolist()], texts.index, dtype=int)
 
 
 def add_up(tallies: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -77,7 +89,7 @@ def margin(samples: pd.Series, times: pd.Series, timing: Timing) -> pd.Series:
     if not timing.samples or timing.samples < 0 or not timing.seconds:
         return times * np.nan
     share = (samples / timing.samples).clip(0, 1)
-    weight = _Z_95**2 / timing.samples
+    weight = Z_95**2 / timing.samples
     centre = (share + weight / 2) / (1 + weight)
     half_width = (weight * share * (1 - share) + weight**2 / 4) ** 0.5 / (1 + weight)
     distance = (centre - share).abs() + half_width

@@ -12,7 +12,7 @@ from typing import Any
 
 from stmtprof.analysis.runs import is_timed
 from stmtprof.errors import Error
-from stmtprof.profile.data import FunctionTally, ProfileData, StatementTally, Thread
+from stmtprof.profile.data import BranchTally, FunctionTally, ProfileData, StatementTally, Thread
 from stmtprof.profile.schema import TABLES, Table
 
 _Ids = dict[str, list[int]]  # by table: the id in the result of each row of one input
@@ -87,6 +87,11 @@ class _Merger:
             result.statement_tallies += [StatementTally(0, index) for index in sorted(statements - tallied)]
             tallied = {tally.function for tally in result.function_tallies}
             result.function_tallies += [FunctionTally(0, index) for index in sorted(functions - tallied)]
+            ways = {index for index, branch in enumerate(result.branches) if branch.statement in statements}
+            tallied = {tally.branch for tally in result.branch_tallies}
+            result.branch_tallies += [BranchTally(0, index, 0) for index in sorted(ways - tallied)]
+        for way in result.branch_tallies:
+            way.exact &= result.branches[way.branch].statement not in statements
         for tally in result.statement_tallies:
             tally.exact &= tally.statement not in statements
         for call in result.call_tallies:

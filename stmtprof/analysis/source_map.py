@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData, SourceFile
 
 
-def with_moved_sources(data: ProfileData, source_map: Sequence[tuple[str, str]]) -> ProfileData:
+def move_sources(data: ProfileData, source_map: Sequence[tuple[str, str]]) -> None:
     """Rename files by the first (old, new) pair that fits, and read those whose text the profile lacks."""
-    return replace(data, files=[_moved(file, source_map) for file in data.files])
+    data.files = [_moved(file, source_map) for file in data.files]
 
 
 def _moved(file: SourceFile, source_map: Sequence[tuple[str, str]]) -> SourceFile:

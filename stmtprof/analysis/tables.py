@@ -10,10 +10,10 @@ from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
 from stmtprof.selection import Selection
 
-_PLACE = ("file", "line", "function", "callee", "point", "way", "binary", "rank", "pid", "thread")
+_PLACE = ("file", "line", "column", "function", "callee", "point", "way", "binary", "rank", "pid", "thread")
 _COUNTS = ("count", "calls", "trips")
 _TIMES = ("self_seconds", "total_seconds")
-_VIEWS_IN_PLACE_ORDER = ("branch", "thread")
+_VIEWS_IN_PLACE_ORDER = ("branch", "thread", "column", "coverage")
 _EVERYTHING = Selection()
 
 
@@ -22,8 +22,10 @@ class UnknownColumnError(Error):
 
 
 class Tables:
-    def __init__(self, data: ProfileData, selection: Selection = _EVERYTHING) -> None:
-        self.facts = Facts(data, selection)
+    def __init__(
+        self, data: ProfileData, selection: Selection = _EVERYTHING, flag_over: float | None = None
+    ) -> None:
+        self.facts = Facts(data, selection, flag_over)
         self._built: dict[str, pd.DataFrame] = {}
         if selection and not self.facts.statements["selected"].any():
             raise selection.nothing_matched((f.name for f in data.functions), (f.path for f in data.files))

@@ -2,7 +2,9 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 
+from stmtprof.profile.outputs import DEFAULT_PROFILE
 from stmtprof.selection import Selection
 
 
@@ -35,6 +37,33 @@ def add_source_map(parser: ArgumentParser) -> None:
         default=[],
         help="the sources have moved from directory OLD to NEW; may be repeated",
     )
+
+
+def add_profile(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "profile",
+        metavar="PROFILE",
+        nargs="?",
+        type=file_name,
+        default=DEFAULT_PROFILE,
+        help="default: %(default)s",
+    )
+
+
+def add_flag_over(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--flag-over",
+        metavar="PERCENT",
+        type=percentage,
+        help="mark the functions and statements above this share of self time",
+    )
+
+
+def percentage(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (number := float(text.removesuffix("%"))) <= 100:
+            return number
+    raise ArgumentTypeError(f"'{text}' is not a percentage from 0 to 100")
 
 
 def file_name(text: str) -> str:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from stmtprof.cli.arguments import positive_number, seconds
 from stmtprof.cli.command import Command
-from stmtprof.cli.recording import add_recording_arguments, options, present
+from stmtprof.cli.recording import add_recording_arguments, options, present, watching
 from stmtprof.pipeline import attach_and_save
 
 
@@ -21,11 +21,11 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _execute(arguments: Namespace) -> int:
-    present(
-        *attach_and_save(
-            arguments.pid, arguments.seconds, options(arguments), arguments.output, arguments.csv
+    with watching(arguments, options(arguments), f"process {arguments.pid}", arguments.pid) as chosen:
+        data, outputs = attach_and_save(
+            arguments.pid, arguments.seconds, chosen, arguments.output, arguments.csv
         )
-    )
+    present(data, outputs, arguments)
     return 0
 
 

@@ -3,18 +3,21 @@
 import signal
 import sys
 import traceback
-from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatter
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from typing import NoReturn
 
-from stmtprof.cli import attach, doctor, merge, report, run
+from stmtprof.cli import annotate, attach, cover, diff, doctor, merge, report, run
 from stmtprof.cli.command import Command, UsageError
 from stmtprof.errors import Error, ProgramNotExecutableError, ProgramNotFoundError
 from stmtprof.reports.terminal import tell
 
-_COMMANDS = (run.COMMAND, attach.COMMAND, report.COMMAND, merge.COMMAND, doctor.COMMAND)
+_COMMANDS: tuple[Command, ...] = tuple(
+    module.COMMAND for module in (run, cover, attach, report, annotate, diff, merge, doctor)
+)
 _EXAMPLES = """\
   stmtprof run -- ./solver input.nml   profile a program that was built with -g
+  stmtprof annotate                    its source, with counts and times
   stmtprof report --by function        look at the saved profile again
   stmtprof run --help                  the options of a command"""
 
@@ -29,6 +32,16 @@ class _ShowVersion(Action):
         from importlib.metadata import version  # too slow to import on the way to every run
 
         print(f"stmtprof {version('stmtprof')}")
+        parser.exit()
+
+
+class _ShowCompletion(Action):
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: object, option_string: str | None = None
+    ) -> None:
+        from stmtprof.cli.completion import script
+
+        print(script(_COMMANDS, str(values)))
         parser.exit()
 
 
@@ -78,10 +91,13 @@ def _explain_commands(words: list[str]) -> NoReturn:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, default=SUPPRESS, help="show the version")
+    parser.add_argument(
+        "--completion", action=_ShowCompletion, choices=("bash", "zsh"), help="print a completion script"
+    )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="stmtprof")
     for command in _COMMANDS:
         commands.add_parser(command.name, help=command.summary)
-    parser.parse_args(words[:1])
+    parser.parse_args(words[: 2 if words[:1] == ["--completion"] else 1])
     parser.error(f"Name a command: {', '.join(command.name for command in _COMMANDS)}.")
 
 

@@ -2,16 +2,26 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from stmtprof.cli.arguments import add_filters, add_source_map, file_name, positive_number, selection
+from stmtprof.cli.arguments import (
+    add_filters,
+    add_flag_over,
+    add_source_map,
+    file_name,
+    positive_number,
+    selection,
+)
 from stmtprof.pipeline import CHOICES, export_csv, first_pid
 from stmtprof.profile.data import ProfileData
 from stmtprof.profile.outputs import Outputs, default_profile
 from stmtprof.reports.terminal import Screen, tell
 
 if TYPE_CHECKING:
+    from stmtprof.analysis.tables import Tables
     from stmtprof.recorder.options import Options
 
 
@@ -28,6 +38,7 @@ def add_recording_arguments(parser: ArgumentParser) -> None:
     )
     add("--csv", metavar="FILE", type=file_name, help="also write the statement table")
     add("--trace", metavar="FILE", type=file_name, help="write every stamped hit, as CSV")
+    add("--live", action="store_true", help="show routines and lines in the terminal while it runs")
 
     add = parser.add_argument_group("how to measure").add_argument
     add("--backend", choices=CHOICES["backend"], help="the debugger (default: GDB where there is one)")
@@ -56,6 +67,7 @@ def add_recording_arguments(parser: ArgumentParser) -> None:
     add("--end-at", metavar="'LOCATION [if EXPR]'", help="end at the first such hit after that")
     add("--follow-exec", action="store_true", help="also the programs that it starts; forks always are")
     add_filters(parser)
+    add_flag_over(parser)
     add_source_map(parser)
 
 
@@ -78,15 +90,30 @@ def options(arguments: Namespace) -> "Options":
     )
 
 
-def present(data: ProfileData, outputs: Outputs) -> None:
+@contextmanager
+def watching(
+    arguments: Namespace, chosen: "Options", title: str, pid: int | None = None
+) -> Iterator["Options"]:
+    """The options to record with, and meanwhile the live view if it was asked for."""
+    if not arguments.live:
+        yield chosen
+        return
+    from stmtprof.cli.live.launch import live_view
+
+    with live_view(title, pid) as watcher:
+        yield replace(chosen, watcher=watcher)
+
+
+def present(data: ProfileData, outputs: Outputs, arguments: Namespace) -> "Tables":
     """Show the summary of a saved profile, and write its CSV."""
     from stmtprof.analysis.tables import Tables
     from stmtprof.reports.summary import summary
 
     assert outputs.profile is not None
-    tables = Tables(data)
+    tables = Tables(data, flag_over=arguments.flag_over)
     if sys.stderr is not None:
         tell(summary(tables, outputs.profile.name(first_pid(data)), Screen.of(sys.stderr)))
     # A reader of the CSV that leaves early must not change the program's exit status.
     with suppress(BrokenPipeError):
         export_csv(tables, outputs)
+    return tables

@@ -1,27 +1,26 @@
 """`stmtprof report`."""
 
-import gc
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from stmtprof.analysis import VIEWS
-from stmtprof.analysis.source_map import with_moved_sources
-from stmtprof.cli.arguments import add_filters, add_source_map, file_name, selection, whole_number
+from stmtprof.cli.arguments import (
+    add_filters,
+    add_flag_over,
+    add_profile,
+    add_source_map,
+    file_name,
+    whole_number,
+)
 from stmtprof.cli.command import Command, UsageError
-from stmtprof.profile.outputs import DEFAULT_PROFILE
-from stmtprof.profile.store import load
+from stmtprof.cli.reading import read_tables
+from stmtprof.cli.threshold import add_fail_under, coverage_status
 from stmtprof.reports import FORMATS
 
 
 def _add_arguments(parser: ArgumentParser) -> None:
+    add_profile(parser)
     add = parser.add_argument
-    add(
-        "profile",
-        metavar="PROFILE",
-        nargs="?",
-        type=file_name,
-        default=DEFAULT_PROFILE,
-        help="default: %(default)s",
-    )
     add("--by", metavar="VIEW", choices=VIEWS, default="statement", help="%(choices)s (default: %(default)s)")
     add(
         "--format",
@@ -39,28 +38,28 @@ def _add_arguments(parser: ArgumentParser) -> None:
     add(
         "--limit", metavar="N", type=whole_number, help="the first N rows; 0 for all (default: 50 in a table)"
     )
+    add_flag_over(parser)
+    add_fail_under(parser)
     add_source_map(parser)
     add_filters(parser)
 
 
 def _execute(arguments: Namespace) -> int:
-    gc.disable()  # a profile is a million objects without a cycle; searching them would double the time
-    data = with_moved_sources(load(arguments.profile), arguments.source_map)
+    tables = read_tables(arguments.profile, arguments, arguments.flag_over)
 
-    from stmtprof.analysis.tables import Tables, UnknownColumnError
+    from stmtprof.analysis.tables import UnknownColumnError
     from stmtprof.reports.report import Report, print_report, write_report
 
-    tables = Tables(data, selection(arguments))
     report = Report(tables, arguments.format, arguments.by, arguments.sort, arguments.limit)
     try:
-        if arguments.output is None:
-            print_report(report)
-        else:
-            write_report(report, arguments.output)
+        with suppress(BrokenPipeError):  # a reader that leaves early must not make a failed check pass
+            if arguments.output is None:
+                print_report(report)
+            else:
+                write_report(report, arguments.output)
     except UnknownColumnError as error:
         raise UsageError(str(error)) from error
-    gc.freeze()  # spares a last search as Python exits
-    return 0
+    return coverage_status(tables, arguments.fail_under)
 
 
 COMMAND = Command(
@@ -70,7 +69,9 @@ COMMAND = Command(
     examples="""\
   stmtprof report --by function
   stmtprof report --function relax --sort line
-  stmtprof report old.db --format csv -o old.csv""",
+  stmtprof report old.db --format csv -o old.csv
+  stmtprof report suite.db --by coverage --fail-under 80
+  stmtprof report suite.db --format lcov -o suite.info""",
     add_arguments=_add_arguments,
     execute=_execute,
 )

@@ -5,28 +5,44 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
+from typing import TYPE_CHECKING
 
 from stmtprof.cli.command import Command, UsageError
-from stmtprof.cli.recording import add_recording_arguments, options, present
+from stmtprof.cli.recording import add_recording_arguments, options, present, watching
 from stmtprof.pipeline import run_and_save
+from stmtprof.profile.data import ProfileData
+from stmtprof.profile.outputs import Outputs
+
+if TYPE_CHECKING:
+    from stmtprof.recorder.options import Options
 
 
-def _add_arguments(parser: ArgumentParser) -> None:
+def add_run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("command", metavar="PROGRAM [ARGS...]", nargs=REMAINDER, help="built with -g")
     add_recording_arguments(parser)
 
 
 def _execute(arguments: Namespace) -> int:
+    data, outputs = run_program(arguments, options(arguments))
+    present(data, outputs, arguments)
+    return shell_status(data)
+
+
+def run_program(arguments: Namespace, chosen: "Options") -> tuple[ProfileData, Outputs]:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
-        raise UsageError("There is no program to run.\nName one: stmtprof run -- ./solver input.nml")
+        raise UsageError("There is no program to run.\nName one after the options: -- ./solver input.nml")
     importer = Thread(target=_import_summary)
-    data, outputs = run_and_save(
-        command, options(arguments), arguments.output, arguments.csv, _original_environment(), importer.start
-    )
+    with watching(arguments, chosen, Path(command[0]).name) as chosen:
+        data, outputs = run_and_save(
+            command, chosen, arguments.output, arguments.csv, _original_environment(), importer.start
+        )
     if importer.is_alive():
         importer.join()
-    present(data, outputs)
+    return data, outputs
+
+
+def shell_status(data: ProfileData) -> int:
     status = data.runs[0].exit_status or 0
     return status if status >= 0 else 128 - status
 
@@ -57,7 +73,7 @@ COMMAND = Command(
 
 The exit status is the program's, or 128+N if signal N killed it. 125: stmtprof
 failed. 126: the program cannot be executed. 127: it was not found.""",
-    add_arguments=_add_arguments,
+    add_arguments=add_run_arguments,
     execute=_execute,
     passes_status_on=True,
 )

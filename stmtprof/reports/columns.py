@@ -10,13 +10,15 @@ import pandas as pd
 
 from stmtprof.analysis.runs import Timing
 from stmtprof.reports.layout import Column
-from stmtprof.reports.numbers import duration
+from stmtprof.reports.numbers import coverage_percent, duration
 
-_UNCOUNTED = {"optimised_away": "no code", "not_measured": "unknown"}
+FLAG = "!"
+UNCOUNTED = {"optimised_away": "no code", "not_measured": "unknown"}
 
 
 def columns_for(view: str, table: pd.DataFrame, timing: Timing) -> list[Column]:
-    return _VIEWS[view](_Cells(table, timing))
+    cells = _Cells(table, timing)
+    return [cells.number("", "flagged", lambda flagged: FLAG if flagged else ""), *_VIEWS[view](cells)]
 
 
 class _Cells:
@@ -39,7 +41,7 @@ class _Cells:
     def count(self, header: str, name: str) -> Column:
         rows = zip(self.values(name), self.values("count_is_exact"), self.values("status"), strict=True)
         cells = [
-            _UNCOUNTED.get(status, "") if count is None else f"{'' if exact else '≥'}{count:,}"
+            UNCOUNTED.get(status, "") if count is None else f"{'' if exact else '≥'}{count:,}"
             for count, exact, status in rows
         ]
         return Column(header, cells)
@@ -71,12 +73,12 @@ class _Cells:
 
     def where(self) -> Column:
         paths = self.values("file")
-        short = _short_paths(set(paths))
+        short = short_paths(set(paths))
         cells = [f"{short[path]}:{line}" for path, line in zip(paths, self.values("line"), strict=True)]
         return Column("where", cells, is_text=True, keep_end=True, weight=2.5)
 
     def path(self, name: str) -> Column:
-        short = _short_paths(set(self.values(name)))
+        short = short_paths(set(self.values(name)))
         return Column(name, [short[path] for path in self.values(name)], is_text=True, keep_end=True)
 
     def binary(self) -> list[Column]:
@@ -89,7 +91,7 @@ class _Cells:
         return Column("source", cells, is_text=True, weight=2)
 
 
-def _short_paths(paths: set[str]) -> dict[str, str]:
+def short_paths(paths: set[str]) -> dict[str, str]:
     """Base names, with the directories that tell equal ones apart."""
     by_name = defaultdict(list)
     for path in paths:
@@ -164,8 +166,9 @@ def _loop(cells: _Cells) -> list[Column]:
 
 
 def _branch(cells: _Cells) -> list[Column]:
+    count = cells.count("count", "count")
     return [
-        cells.count("count", "count"),
+        replace(count, cells=[cell or UNCOUNTED["not_measured"] for cell in count.cells]),
         cells.number("taken", "taken_percent", "{:.1f}%".format),
         *cells.binary(),
         cells.where(),
@@ -185,6 +188,34 @@ def _thread(cells: _Cells) -> list[Column]:
     ]
 
 
+def _column(cells: _Cells) -> list[Column]:
+    where = [*cells.binary(), cells.where(), cells.number("column", "column", str)]
+    return [
+        cells.count("count", "count"),
+        *where,
+        replace(cells.name("function"), optional=True),
+        cells.source(),
+    ]
+
+
+def _coverage(cells: _Cells) -> list[Column]:
+    def share(header: str, reached: str, optional: bool = True) -> Column:
+        rows = zip(cells.values(reached), cells.values(header), strict=True)
+        return Column(
+            header, [f"{part:,}/{whole:,}" if whole else "" for part, whole in rows], optional=optional
+        )
+
+    rows = zip(cells.values("statements_ran"), cells.values("statements"), strict=True)
+    return [
+        replace(cells.path("file"), weight=2),
+        Column("cover", [coverage_percent(*row) for row in rows]),
+        share("statements", "statements_ran", optional=False),
+        share("functions", "functions_ran"),
+        share("branches", "branches_taken"),
+        Column("missing", [text or "" for text in cells.values("missing")], is_text=True, weight=2),
+    ]
+
+
 _VIEWS = {
     "statement": _statement,
     "function": _function,
@@ -193,4 +224,6 @@ _VIEWS = {
     "loop": _loop,
     "branch": _branch,
     "thread": _thread,
+    "column": _column,
+    "coverage": _coverage,
 }

@@ -5,10 +5,12 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from stmtprof.analysis.coverage import totals
 from stmtprof.analysis.runs import exit_status, warnings
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.data import ProfileData, Run
-from stmtprof.reports.numbers import duration, magnitude, several
+from stmtprof.reports.columns import FLAG
+from stmtprof.reports.numbers import coverage_percent, duration, magnitude, several
 
 _SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
 _NAMES_PER_NOTE = 3
@@ -30,17 +32,45 @@ def headline(tables: Tables) -> str:
     return f"{_some_of(list(programs)) or 'program'}: {', '.join(parts)}"
 
 
-def notes(tables: Tables, most_of_a_kind: int | None = None) -> list[str]:
+def notes(tables: Tables, most_of_a_kind: int | None = None, *, of_times: bool = True) -> list[str]:
     """Paragraphs, the gravest first."""
     data = tables.facts.data
     kinds = [list(dict.fromkeys(_faults(data))), [f"Warning: {text}" for text in warnings(data.runs)]]
-    kinds += [list(_unmeasured(data)), list(_timing(tables)), list(_cautions(tables))]
+    kinds += [list(_unmeasured(data)), list(_flagged(tables))]
+    kinds += [list(_timing(tables)) if of_times else [], list(_cautions(tables))]
     paragraphs = []
     for kind in kinds:
         paragraphs += kind[:most_of_a_kind]
     if left_out := sum(map(len, kinds)) - len(paragraphs):
         paragraphs.append(f"stmtprof report shows {several(left_out, 'more note')}.")
     return paragraphs
+
+
+def coverage_notes(tables: Tables) -> list[str]:
+    sums = totals(tables.unordered("coverage"))
+    kinds = {"statements": sums.statements, "functions": sums.functions, "branches": sums.branches}
+    shares = [
+        f"{noun} {coverage_percent(*share)} of {share.of:,}" for noun, share in kinds.items() if share.of
+    ]
+    paragraphs = [f"Covered: {', '.join(shares)}."]
+    if unknown := sums.unknown_branches:
+        paragraphs.append(f"Branches left out, since the counts do not tell if they were taken: {unknown:,}.")
+    return paragraphs
+
+
+def _flagged(tables: Tables) -> Iterator[str]:
+    if (threshold := tables.facts.flag_over) is None:
+        return
+    if not tables.facts.timing.can_rank:
+        yield "Nothing is flagged: there are no times to go by."
+        return
+    functions = tables.ordered("function")
+    over = functions[functions["flagged"].fillna(False)]
+    names = [
+        f"{name} ({share:.1f}%)" for name, share in zip(over["function"], over["self_percent"], strict=True)
+    ]
+    statements = several(int(tables.unordered("statement")["flagged"].sum()), "statement")
+    yield f"Over {threshold:g}% of the time ({FLAG}): {statements}; {_some_of(names) or 'no function'}."
 
 
 def _merged_runs(runs: Sequence[Run]) -> Iterator[str]:

@@ -26,3 +26,8 @@ def magnitude(number: int) -> str:
 
 def several(number: int, noun: str) -> str:
     return f"{magnitude(number)} {noun}{'' if number == 1 else 's'}"
+
+
+def coverage_percent(part: int, whole: int) -> str:
+    """Rounded down, so that 100.0% means all and a figure that meets a threshold on screen does meet it."""
+    return f"{part * 1000 // whole / 10:.1f}%" if whole else ""

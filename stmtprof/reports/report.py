@@ -9,7 +9,7 @@ from pathlib import Path
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.atomic import replacing
 from stmtprof.profile.outputs import check_report_path
-from stmtprof.reports.terminal import Screen, print_bytes, stdout_screen
+from stmtprof.reports.terminal import Screen, print_bytes, stdout_screen, with_bytes_spelled
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,4 @@ def print_report(report: Report) -> None:
 
 def _encoded(report: Report) -> Iterable[bytes]:
     for text in import_module(f"stmtprof.reports.formats.{report.format}").render(report):
-        # A byte of a name that is not UTF-8 comes out as \xe9.
-        text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        yield text.encode(report.screen.encoding)
+        yield with_bytes_spelled(text).encode(report.screen.encoding)

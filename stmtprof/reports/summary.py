@@ -2,33 +2,65 @@
 
 import shlex
 
+import pandas as pd
+
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.outputs import DEFAULT_PROFILE
 from stmtprof.reports.columns import columns_for
-from stmtprof.reports.layout import lay_out, wrap
-from stmtprof.reports.notes import headline, notes
+from stmtprof.reports.layout import Column, lay_out, wrap
+from stmtprof.reports.notes import coverage_notes, headline, notes
 from stmtprof.reports.terminal import Screen, display_width
 
 _LINES = 23  # and the prompt makes 24
 _MOST_ROWS = 10
 _FEWEST_ROWS = 3
 _MOST_NOTES_OF_A_KIND = 3
+_LEAST_PERCENT = 0.05  # less would read 0.0%
+_LEAST_OF_TOP = 0.005  # a row with less of the first one's time only takes room from the sources
 
 
-def summary(tables: Tables, saved_as: str, screen: Screen) -> str:
-    timing = tables.facts.timing
-    top = tables.ordered("statement", limit=_MOST_ROWS)
-    top = top[(top["status"] == "ran") | (top["self_seconds"] > 0)]
+def summary(tables: Tables, saved_as: str | None, screen: Screen) -> str:
+    is_coverage = all(run.mode == "cover" for run in tables.facts.data.runs)
+    remarks = notes(tables, _MOST_NOTES_OF_A_KIND, of_times=not is_coverage)
+    if is_coverage:
+        view, top = "coverage", _least_covered(tables)
+        remarks[:0] = coverage_notes(tables)
+        hottest = None
+    else:
+        view, top = "statement", _costliest(tables)
+        hottest = top["function"].iloc[0] if len(top) else None
     head = [*wrap([headline(tables)], screen), ""]
-    closing = _closing(saved_as, top["function"].iloc[0] if len(top) else None, screen)
-    foot = ["", *wrap(notes(tables, _MOST_NOTES_OF_A_KIND), screen), *closing]
-    room = max(_LINES - len(head) - len(foot) - 1, _FEWEST_ROWS)
-    rows = lay_out(columns_for("statement", top.head(room), timing), screen)
+    foot = ["", *wrap(remarks, screen), *(_closing(saved_as, hottest, screen) if saved_as else ())]
+    room = min(max(_LINES - len(head) - len(foot) - 2, _FEWEST_ROWS), _MOST_ROWS)
+    rows = lay_out(_telling(columns_for(view, top.head(room), tables.facts.timing)), screen)
+    if is_coverage and len(top) > room:
+        rows += wrap([f"and {len(top) - room:,} more: stmtprof report --by coverage"], screen)
     return "\n".join([*head, *(rows or ["No profiled statement ran."]), *foot])
 
 
+def _costliest(tables: Tables) -> pd.DataFrame:
+    top = tables.ordered("statement", limit=_MOST_ROWS)
+    weighty = top[top["self_percent"] >= max(_LEAST_PERCENT, _LEAST_OF_TOP * top["self_percent"].max())]
+    if tables.facts.timing.can_rank and len(weighty):
+        return weighty
+    return top[(top["status"] == "ran") | (top["self_seconds"] > 0)]
+
+
+def _least_covered(tables: Tables) -> pd.DataFrame:
+    files = tables.ordered("coverage")
+    return files.loc[(files["statements_ran"] - files["statements"]).sort_values(kind="stable").index]
+
+
+def _telling(columns: list[Column]) -> list[Column]:
+    """Without a total that only repeats the self time, the source has more room."""
+    shares = {
+        c.header: [cell.split(" ")[0] for cell in c.cells] for c in columns if c.header in ("self", "total")
+    }
+    return [c for c in columns if c.header != "total" or shares["total"] != shares["self"]]
+
+
 def _closing(saved_as: str, hottest: str | None, screen: Screen) -> list[str]:
-    words = ["stmtprof", "report"]
+    words = ["stmtprof", "annotate"]
     if saved_as != DEFAULT_PROFILE:
         words.append(f"./{saved_as}" if saved_as.startswith("-") else saved_as)
     saved = screen.printable(f"Saved {saved_as}.")

@@ -40,7 +40,14 @@ class Screen:
         return _ASCII_SPELLINGS.get(character) or character.encode("unicode_escape").decode()
 
 
+def with_bytes_spelled(text: str) -> str:
+    r"""A byte of a name that is not UTF-8 becomes \xe9."""
+    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def display_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
 
 
@@ -59,6 +66,14 @@ def stdout_screen() -> Screen:
     if sys.stdout is None:
         raise Error("Standard output is closed.\nRedirect it to a file.")
     return Screen.of(sys.stdout)
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def print_lines(lines: Iterable[str], screen: Screen) -> None:
+    print_bytes(f"{line}\n".encode(screen.encoding) for line in lines)
 
 
 def print_bytes(pieces: Iterable[bytes]) -> None:

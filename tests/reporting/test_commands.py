@@ -5,11 +5,12 @@ import pty
 import re
 import shlex
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
 import stmtprof as api
-from reporting.examples import STMTPROF, csv_rows, many_statements, solver, stmtprof
+from reporting.examples import DOCS, STMTPROF, csv_rows, many_statements, solver, stmtprof
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.store import load, save
 from stmtprof.reports.summary import summary
@@ -35,7 +36,7 @@ def test_the_hint_of_the_summary_works(tmp_path):
     save(solver(), tmp_path / "my run.db")
     hint = summary(Tables(solver()), "my run.db", Screen()).split("Next: stmtprof ")[1]
     result = stmtprof(*shlex.split(hint), cwd=tmp_path)
-    assert "grid.f90:3" in result.stdout
+    assert "u(i) = u(i-1)" in result.stdout
     assert "main.c" not in result.stdout
 
 
@@ -52,6 +53,13 @@ def test_the_hint_of_the_summary_works(tmp_path):
         ("report --function relx", 1, "Did you mean grid::relax"),
         ("report -o absent/out.txt", 1, "Cannot write"),
         ("report -o stmtprof.db", 1, "never overwrites"),
+        ("report --fail-under 101", 2, "from 0 to 100"),
+        ("report --flag-over nan", 2, "from 0 to 100"),
+        ("report --fail-under 1 --function odd --format lcov", 1, "No statement was measured"),
+        ("annotate --function relx", 1, "Did you mean grid::relax"),
+        ("diff stmtprof.db absent.db", 1, "no profile absent.db"),
+        ("cover", 125, "no program"),
+        ("--completion csh", 2, "invalid choice"),
         ("merge stmtprof.db", 2, "required"),
         ("merge stmtprof.db absent.db -o stmtprof.db", 1, "no profile absent.db"),
         ("attach x", 2, "whole number"),
@@ -74,11 +82,61 @@ def test_bad_input(here, arguments, status, complaint):
     assert load(here / "stmtprof.db") == solver()
 
 
-@pytest.mark.parametrize("command", ["", "run", "attach", "report", "merge", "doctor"])
+@pytest.mark.parametrize(
+    "command", ["", "run", "cover", "attach", "report", "annotate", "diff", "merge", "doctor"]
+)
 def test_help_has_examples(tmp_path, command):
     result = stmtprof(*command.split(), "--help", cwd=tmp_path)
     assert result.returncode == 0
     assert f"stmtprof {command}" in result.stdout.split("examples:")[1]
+
+
+def test_flag_over(here):
+    def flagged(view, column):
+        text = stmtprof("report", "--flag-over", "20", "--by", view, "--format", "csv", cwd=here).stdout
+        return [row[column] for row in csv_rows(text) if row["flagged"] == "True"]
+
+    assert flagged("statement", "self_percent") == ["60.0"]
+    assert flagged("function", "function") == ["grid::relax"]
+    table = stmtprof("report", "--flag-over", "15%", cwd=here).stdout
+    assert re.findall(r"^! +(\S+)", table, re.M) == ["60.0%", "20.0%"]
+    assert "2 statements; grid::relax (80.0%)" in table
+
+
+def test_a_notebook_shows_the_summary_as_text(tmp_path):
+    data = solver()
+    data.functions[0].name = "<b>"
+    save(data, tmp_path / "p.db")
+    shown = ElementTree.fromstring(api.load(tmp_path / "p.db")._repr_html_())
+    assert len(shown) == 0
+    assert re.search(r"60.0%.* <b> ", shown.text)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ann", "annotate"),
+        ("report --format lc", "lcov"),
+        ("cover --fail", "--fail-under"),
+        ("diff st", "stmtprof.db"),
+    ],
+)
+def test_completion_in_bash(here, line, expected):
+    script = stmtprof("--completion", "bash", cwd=here).stdout
+    function = re.search(r"^complete .*-F (\w+)", script, re.M)[1]
+    ask = (
+        f'COMP_WORDS=(stmtprof {line}); COMP_CWORD={len(line.split())}; {function}; echo "${{COMPREPLY[@]}}"'
+    )
+    result = subprocess.run(["bash", "-c", f"{script}\n{ask}"], cwd=here, capture_output=True, text=True)
+    assert result.stdout.split() == [expected]
+
+
+def test_every_option_is_documented(tmp_path):
+    names = re.findall(r"^    (\w+) ", stmtprof("--help", cwd=tmp_path).stdout, re.M)
+    helps = [stmtprof(*name.split(), "--help", cwd=tmp_path).stdout for name in ["", *names]]
+    options = set(re.findall(r"--[a-z][-a-z]+", "".join(helps)))
+    assert "--fail-under" in options
+    assert options <= set(re.findall(r"--[a-z][-a-z]+", (DOCS / "commands.md").read_text()))
 
 
 def test_version(tmp_path):

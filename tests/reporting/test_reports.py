@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from reporting.examples import BODY, RELAX, RUN, SEEDED, csv_rows, many_statements, solver, untimed
+from reporting.examples import BODY, CALL, RELAX, RUN, SEEDED, csv_rows, many_statements, solver, untimed
 from stmtprof.analysis import VIEWS
 from stmtprof.analysis.merge import merge
 from stmtprof.analysis.tables import Tables
@@ -37,11 +37,10 @@ def test_the_summary():
             "60.0% ±3.1  60.0%  3,000  2.00 ms  grid.f90:3  grid::relax  u(i) = u(i-1) & +...",
             "20.0% ±2.6  20.0%  3,003   666 µs  grid.f90:2  grid::relax  do i = 2, n",
             "10.0% ±2.0  90.0%      3   333 ms  main.c:2    main         relax(u);",
-            " 0.0% ±0.4   0.0%  5,000           main.c:3    main         ++i;",
             "",
             "Not measured: odd (it cannot be moved).",
             "1,000 samples by cpu_timer at 100 Hz; 10.0% of the time in no statement.",
-            "Saved stmtprof.db. Next: stmtprof report --function grid::relax",
+            "Saved stmtprof.db. Next: stmtprof annotate --function grid::relax",
         ]
     )
 
@@ -88,6 +87,13 @@ def test_the_summary_stays_on_one_screen():
     assert "27 more notes" in text
 
 
+def test_a_total_that_repeats_the_self_time_gives_way_to_the_source():
+    data = solver()
+    data.statement_tallies = [tally for tally in data.statement_tallies if tally.statement != CALL]
+    assert "total" not in summary_of(data)
+    assert "u(i) = u(i-1) & + u(i+1)" in summary_of(data)
+
+
 def test_a_table_says_what_it_left_out():
     tables = Tables(many_statements(70))
     assert "20 more not shown" in "".join(table.render(Report(tables, "table")))
@@ -98,7 +104,7 @@ def test_files_of_one_name_are_told_apart():
     data = solver()
     data.files[0].path, data.files[1].path = "/src/a/util.c", "/src/b/util.c"
     assert " a/util.c:3 " in summary_of(data)
-    assert " b/util.c:3 " in summary_of(data)
+    assert " b/util.c:2 " in summary_of(data)
 
 
 def test_a_long_name_loses_its_module_before_it_is_cut():

@@ -7,7 +7,7 @@ from reporting.examples import BODY, DOCS, MAIN, RELAX, RUN, solver, untimed
 from stmtprof import Error
 from stmtprof.analysis import VIEWS
 from stmtprof.analysis.merge import merge
-from stmtprof.analysis.source_map import with_moved_sources
+from stmtprof.analysis.source_map import move_sources
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.data import ProfileData
 from stmtprof.selection import Selection
@@ -45,7 +45,7 @@ def test_the_documented_columns_are_the_real_ones(view):
     assert documented == list(Tables(ranks).ordered(view).columns)
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", [view for view in VIEWS if view != "coverage"])  # which is an error
 def test_an_empty_profile_has_the_same_columns(view):
     empty = Tables(ProfileData(runs=[RUN])).ordered(view)
     assert empty.empty
@@ -193,8 +193,8 @@ def test_a_source_map_renames_and_fills_in_missing_text(tmp_path):
     data = solver()
     data.files[1].text = None
     assert rows(data, "statement", "source")[2] == (None,)
-    moved = with_moved_sources(data, [("/sr", "/wrong"), ("/src/", str(tmp_path))])
-    assert rows(moved, "statement", "file source")[1:3] == [
+    move_sources(data, [("/sr", "/wrong"), ("/src/", str(tmp_path))])
+    assert rows(data, "statement", "file source")[1:3] == [
         (str(tmp_path / "grid.f90"), "do i = 2, n"),
         (str(tmp_path / "main.c"), "relax(u);"),
     ]

@@ -1,31 +1,32 @@
-"""A row per way out of each point where control divides."""
+"""A row per way out of each point where the source makes a decision."""
 
 import pandas as pd
 
 from stmtprof.analysis.facts import Facts
 from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, look_up, ratio
+from stmtprof.profile.columnar import column
 
 
 def build(facts: Facts) -> pd.DataFrame:
     data = facts.data
-    branches = frame(data.branches, statement=int, point=int, way=int)
-    tallies = frame(data.branch_tallies, branch=int, count=int)
-    taken = add_up_for_each(tallies, "branch", len(branches))["count"]
-    reached = taken.groupby([branches["statement"], branches["point"]]).transform("sum")
-    # A branch is counted for as long as its statement is.
-    statements = facts.statements.assign(source=facts.sources, exact=facts.statement_sums["exact"])
-    site = look_up(statements, branches["statement"])
+    branches = frame(data, "branches", statement=int, point=int, way=int)
+    tallies = frame(data, "branch_tallies", branch=int, count=int, exact=bool)
+    sums = add_up_for_each(tallies, "branch", len(branches))
+    taken, exact = sums["count"], sums["exact"]
+    points = sums.groupby([branches["statement"], branches["point"]])
+    reached, all_exact = points["count"].transform("sum"), points["exact"].transform("all")
+    site = look_up(facts.statements.assign(source=facts.sources), branches["statement"])
     measured = site["measured"]
-    targets = [
-        None if branch.target is None else data.statements[branch.target].line for branch in data.branches
-    ]
+    known = measured & (exact | (taken > 0))
+    lines = facts.statements["line"].tolist()
+    targets = [None if target is None else lines[target] for target in column(data, "branches", "target")]
     table = site[["binary", "file", "line", "function"]].assign(
         point=branches["point"],
         way=branches["way"],
         target_line=pd.Series(targets, dtype="Int64"),
-        count=counts(taken, measured),
-        count_is_exact=flags(site["exact"], measured),
-        taken_percent=ratio(taken, reached, site["exact"] & measured) * 100,
+        count=counts(taken, known),
+        count_is_exact=flags(exact, known),
+        taken_percent=ratio(taken, reached, all_exact & measured) * 100,
         source=site["source"],
     )
     return table[site["selected"]]

@@ -15,7 +15,8 @@ _Callee = tuple[int | None, str]
 def build(facts: Facts) -> pd.DataFrame:
     rows, timing = facts.data.call_tallies, facts.timing
     tallies = frame(
-        rows,
+        facts.data,
+        "call_tallies",
         thread=int,
         statement=int,
         calls=int,

@@ -8,9 +8,10 @@ from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, marg
 
 def build(facts: Facts) -> pd.DataFrame:
     data, functions, statements, timing = facts.data, facts.functions, facts.statements, facts.timing
-    details = frame(data.functions, calls_counted=object, problem=object)
+    details = frame(data, "functions", calls_counted=object, problem=object)
     tallies = frame(
-        data.function_tallies,
+        data,
+        "function_tallies",
         thread=int,
         function=int,
         calls=int,
@@ -37,4 +38,4 @@ def build(facts: Facts) -> pd.DataFrame:
         problem=details["problem"],
     )
     # Its statements may be in another file than its heading, through an include.
-    return table[functions["selected"] | (inside["selected"] > 0)]
+    return facts.with_flags(table)[functions["selected"] | (inside["selected"] > 0)]

@@ -7,9 +7,10 @@ from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, look
 
 
 def build(facts: Facts) -> pd.DataFrame:
-    loops = frame(facts.data.loops, statement=int, last_line=int)
+    loops = frame(facts.data, "loops", statement=int, last_line=int)
     tallies = frame(
-        facts.data.loop_tallies,
+        facts.data,
+        "loop_tallies",
         thread=int,
         loop=int,
         entries=int,

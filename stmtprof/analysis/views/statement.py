@@ -30,7 +30,7 @@ def build(facts: Facts) -> pd.DataFrame:
     ranks = len({run.rank for run in facts.data.runs} - {None})
     if ranks > 1:
         table = table.join(_spread_over_ranks(facts, ranks, table))
-    return table[statements["selected"]]
+    return facts.with_flags(table)[statements["selected"]]
 
 
 def _spread_over_ranks(facts: Facts, ranks: int, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,100 @@
+"""The figures of each source line, summed over the binaries and functions that share it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from stmtprof.analysis.tables import Tables
+
+_WARM = 0.005  # of the time, or of all executions
+
+
+@dataclass(slots=True)
+class Line:
+    last_line: int
+    heading: int | None  # the first line of its function, if that is in the same file
+    state: str  # as of a statement
+    count: int = 0
+    exact: bool = True
+    timed_count: int = 0
+    self_seconds: float = 0.0
+    total_seconds: float = 0.0
+    stands_out: bool = False  # it is warm or, in a coverage check, not fully covered
+    parts: dict[int, int] = field(default_factory=dict)  # the counts of its statements, by column
+    untaken: list[int | None] = field(default_factory=list)  # where its branches that were never taken lead
+
+
+@dataclass(slots=True)
+class Listing:
+    path: str
+    text: str | None
+    lines: dict[int, Line]
+    spans: list[range]  # the lines of the selected functions
+
+
+def listings(tables: Tables) -> list[Listing]:
+    """One for each file, the costliest first."""
+    facts = tables.facts
+    rows = facts.statements.join(facts.statement_sums)
+    functions = facts.data.functions
+    homes = facts.functions["file"].tolist()
+    files: defaultdict[str, dict[int, Line]] = defaultdict(dict)
+    spans: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
+    names = ("file", "line", "last_line", "function_id", "state", "count", "exact", "timed_count")
+    columns = (
+        rows.loc[rows["selected"], name].tolist() for name in (*names, "self_seconds", "total_seconds")
+    )
+    for path, number, last, function, state, count, exact, timed, own, total in zip(*columns, strict=True):
+        heading = functions[function].line if homes[function] == path else None
+        if (line := files[path].get(number)) is None:
+            line = files[path][number] = Line(last, heading, state)
+        if state == "measured":
+            line.state = state
+        line.count += count
+        line.exact &= exact and state != "not_measured"
+        line.timed_count += timed
+        line.self_seconds += own
+        line.total_seconds += total
+        low, high = spans[path].get(function, (heading or number, last))
+        spans[path][function] = min(low, number), max(high, last)
+    parts = tables.unordered("column")
+    for path, number, at, count in zip(
+        *(parts[name].tolist() for name in ("file", "line", "column", "count")), strict=True
+    ):
+        counts = files[path][number].parts
+        counts[at] = counts.get(at, 0) + count
+
+    is_coverage = all(run.mode == "cover" for run in facts.data.runs)
+    if is_coverage:
+        _add_untaken(tables, files)
+    by_time = facts.timing.can_rank
+    warm = _WARM * ((facts.timing.seconds or 0.0) if by_time else int(rows["count"].sum()))
+    for lines in files.values():
+        for line in lines.values():
+            if is_coverage:
+                line.stands_out = line.state == "measured" and (not line.count or bool(line.untaken))
+            else:
+                line.stands_out = (line.total_seconds if by_time else line.count) > warm
+
+    def weight(listing: Listing) -> float:
+        lines = listing.lines.values()
+        return sum(
+            each.stands_out if is_coverage else each.self_seconds if by_time else each.count for each in lines
+        )
+
+    texts = {file.path: file.text for file in facts.data.files if file.text is not None}
+    found = [
+        Listing(path, texts.get(path), lines, [range(low, high + 1) for low, high in spans[path].values()])
+        for path, lines in sorted(files.items())
+    ]
+    return sorted(found, key=weight, reverse=True)
+
+
+def _add_untaken(tables: Tables, files: dict[str, dict[int, Line]]) -> None:
+    ways = tables.unordered("branch")
+    names = ("file", "line", "point", "way", "target_line")
+    keys = list(zip(*(ways[name].tolist() for name in names), strict=True))
+    never = (ways["count"] == 0).fillna(False).tolist()
+    taken = {key[:-1] for key, is_never in zip(keys, never, strict=True) if not is_never}  # in any binary
+    for path, number, *_, target in dict.fromkeys(key for key in keys if key[:-1] not in taken):
+        if files[path][number].count:
+            files[path][number].untaken.append(target if isinstance(target, int) else None)

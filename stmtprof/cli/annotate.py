@@ -1,0 +1,39 @@
+"""`stmtprof annotate`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from stmtprof.cli.arguments import add_filters, add_profile, add_source_map
+from stmtprof.cli.command import Command
+from stmtprof.cli.reading import read_tables
+from stmtprof.reports.terminal import print_lines, stdout_screen, wants_colour
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    add_profile(parser)
+    add_source_map(parser)
+    add_filters(parser)
+
+
+def _execute(arguments: Namespace) -> int:
+    tables = read_tables(arguments.profile, arguments)
+
+    from stmtprof.reports.annotation import annotation
+
+    screen = stdout_screen()
+    fold = not (arguments.function or arguments.file)
+    print_lines(annotation(tables, screen, fold=fold, colour=wants_colour(sys.stdout)), screen)
+    return 0
+
+
+COMMAND = Command(
+    name="annotate",
+    summary="show the source with counts and times in the margin",
+    usage="[PROFILE] [--function GLOB] [--file GLOB] [OPTIONS]",
+    examples="""\
+  stmtprof annotate                     the hot places; after cover, the gaps
+  stmtprof annotate --function relax    all of one routine
+  stmtprof annotate --file '*'          everything""",
+    add_arguments=_add_arguments,
+    execute=_execute,
+)

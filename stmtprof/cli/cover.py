@@ -1,0 +1,47 @@
+"""`stmtprof cover`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from stmtprof.cli.command import Command
+from stmtprof.cli.recording import options, present
+from stmtprof.cli.run import add_run_arguments, run_program, shell_status
+from stmtprof.cli.threshold import add_fail_under, coverage_status
+from stmtprof.errors import Error
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    add_run_arguments(parser)
+    add_fail_under(parser)
+
+
+def _execute(arguments: Namespace) -> int:
+    chosen = replace(options(arguments), coverage=True)
+    if arguments.flag_over is not None and not (chosen.timing or chosen.trace):
+        chosen = replace(chosen, timing="sample")  # coverage alone is not timed
+    data, outputs = run_program(arguments, chosen)
+    if chosen.start_at and not any(tally.count for tally in data.statement_tallies):
+        raise Error(
+            "Nothing was measured, so there is no coverage.\nCheck that the program reaches --start-at."
+        )
+    missed = coverage_status(present(data, outputs, arguments), arguments.fail_under)
+    return shell_status(data) or missed
+
+
+COMMAND = Command(
+    name="cover",
+    summary="run a program, and say which statements, functions and branches it reached",
+    usage="[OPTIONS] [--] PROGRAM [ARGS...]",
+    examples="""\
+  stmtprof cover --fail-under 80 -- ./tests
+  stmtprof cover --follow-exec --exclude-file 'test/*' -- make check
+  stmtprof cover -o case.%p.db -- ./solver case1.nml    and so on, then:
+  stmtprof merge case.*.db -o suite.db
+  stmtprof report suite.db --by coverage
+
+The exit status is as for run, but 3 if the program succeeded and --fail-under
+was missed.""",
+    add_arguments=_add_arguments,
+    execute=_execute,
+    passes_status_on=True,
+)

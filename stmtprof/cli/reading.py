@@ -1,0 +1,26 @@
+"""How the commands that show a saved profile get its tables."""
+
+import atexit
+import gc
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from stmtprof.analysis.source_map import move_sources
+from stmtprof.cli.arguments import selection
+from stmtprof.profile.store import load_columns
+
+if TYPE_CHECKING:
+    from stmtprof.analysis.tables import Tables
+
+
+def read_tables(path: str, arguments: Namespace, flag_over: float | None = None) -> "Tables":
+    """`arguments` has the filters and the source map."""
+    # A large profile makes a million objects without a cycle. Searching them would double the time.
+    gc.disable()
+    atexit.register(gc.freeze)  # spares a last search as Python exits
+    data = load_columns(path)
+    move_sources(data, getattr(arguments, "source_map", ()))
+
+    from stmtprof.analysis.tables import Tables  # after the loading, so that a bad path fails at once
+
+    return Tables(data, selection(arguments), flag_over)

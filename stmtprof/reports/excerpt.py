@@ -1,0 +1,20 @@
+"""The part of a view that people read, and the remarks that go with it."""
+
+from stmtprof.reports.columns import columns_for
+from stmtprof.reports.layout import Column
+from stmtprof.reports.notes import coverage_notes, notes
+from stmtprof.reports.report import Report
+
+_DEFAULT_ROWS = 50
+
+
+def excerpt(report: Report) -> tuple[list[Column], list[str]]:
+    tables = report.tables
+    limit = _DEFAULT_ROWS if report.limit is None else report.limit
+    shown = tables.ordered(report.view, report.sort, limit or None)
+    remarks = notes(tables, of_times=report.view not in ("coverage", "branch", "column"))
+    if report.view == "coverage":
+        remarks[:0] = coverage_notes(tables)
+    if left_out := len(tables.unordered(report.view)) - len(shown):
+        remarks.insert(0, f"{left_out:,} more not shown: --limit 0 shows all.")
+    return columns_for(report.view, shown, tables.facts.timing), remarks

@@ -1,0 +1,38 @@
+"""The table for people, uncut, in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from stmtprof.reports.excerpt import excerpt
+from stmtprof.reports.notes import headline
+from stmtprof.reports.report import Report
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|^[-+=]|(?<=\d)[.)](?= )|:(?=\S)")
+
+
+def render(report: Report) -> Iterator[str]:
+    printable = report.screen.printable
+    columns, remarks = excerpt(report)
+    columns = [column for column in columns if any(column.cells)]
+    cells = [[(_code if c.is_text else str)(printable(cell)) for cell in c.cells] for c in columns]
+    rows = [
+        [c.header for c in columns],
+        [":--" if c.is_text else "--:" for c in columns],
+        *zip(*cells, strict=True),
+    ]
+    table = "\n".join(map(_row, rows)) if columns else f"No {report.view} was recorded."
+    first, *rest = (
+        _MARKUP.sub(r"\\\g<0>", printable(text).strip()) for text in [headline(report.tables), *remarks]
+    )
+    yield "\n\n".join([first, table, *rest]) + "\n"
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _code(text: str) -> str:
+    """In a code span nothing is markup, a link or a mention, but a bar would still end the cell."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if "`" in text else ""
+    return (fence + padding + text + padding + fence).replace("|", "\\|") if text else ""
