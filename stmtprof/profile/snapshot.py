@@ -32,6 +32,7 @@ class Snapshot:
 
     elapsed: float  # wall seconds
     seconds: float | None = None  # all measured time: the 100% of every share
+    is_complete: bool = True  # False while some code that ran has no counts yet
     routines: dict[Key, Routine] = field(default_factory=dict)
     lines: dict[Key, Line] = field(default_factory=dict)
     sources: dict[str, str | None] = field(default_factory=dict)

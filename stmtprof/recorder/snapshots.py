@@ -8,6 +8,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +18,17 @@ from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.traffic import LowerBounds, Traffic
 from stmtprof.profile.snapshot import Key, Line, Routine, Snapshot, Watcher
 from stmtprof.recorder.instruments import Engine, Instruments
-from stmtprof.recorder.ledger import UNKNOWN_CALLERS
+from stmtprof.recorder.ledger import UNKNOWN_CALLERS, Stack
+from stmtprof.recorder.recent_times import RecentTimes
 from stmtprof.recorder.subjects import Subject
 
 _FIRST_SECONDS, _PERIOD_SECONDS = 0.25, 0.5
-_SLICE_SECONDS = 0.001  # the smallest ring of samples is full after twice as long
-_SHARE_OF_A_CORE = 0.015  # snapshots that would take more come less often
+# The smallest ring of samples is full after twice the shortest slice. A recorder that is slow to come back
+# gets longer ones, or a snapshot would never be ready.
+_SHORTEST_SLICE_SECONDS, _LONGEST_SLICE_SECONDS = 0.001, 0.02
+_READING_SHARE = 0.1  # of the time that has passed, may go into reading bodies
+_LEAST_READING_SECONDS = 0.1
+_SHARE_OF_A_CORE = 0.02  # snapshots that would take more come less often
 
 _Counters = NDArray[np.int64]
 
@@ -48,12 +55,13 @@ def _paced(figures: "_Figures", watcher: Watcher) -> Iterator[None]:
         while (began := time.monotonic()) < due:
             yield
         snapshot, cost = Snapshot(began - started), figures.seconds_reading
-        resumed, resumed_cpu = began, time.thread_time()
+        pause_at, resumed_cpu = began + _SHORTEST_SLICE_SECONDS, time.thread_time()
         for _ in figures.fill(snapshot):
-            if time.monotonic() - resumed > _SLICE_SECONDS:
+            if (paused := time.monotonic()) > pause_at:
                 cost += time.thread_time() - resumed_cpu
                 yield
-                resumed, resumed_cpu = time.monotonic(), time.thread_time()
+                now, resumed_cpu = time.monotonic(), time.thread_time()
+                pause_at = now + min(max((now - paused) / 3, _SHORTEST_SLICE_SECONDS), _LONGEST_SLICE_SECONDS)
         cost += time.thread_time() - resumed_cpu - figures.seconds_reading
         watcher.show(snapshot)
         due = began + max(_PERIOD_SECONDS, cost / _SHARE_OF_A_CORE)
@@ -96,26 +104,44 @@ class _Figures:
         self._inlined: set[Key] = set()
         self._statements, self._functions = _Sums(), _Sums()
         self._seconds = 0.0
-        self._seconds_seen: dict[int, float] = {}  # by the identity of an entry of the ledger
+        self._times = RecentTimes(self._ledger)
+        self._frame = cache(self._look_up_frame)
+        self._unread: dict[int, int] = {}  # how busy each body is that has run but has no counts yet
         self._sources_sent: set[str] = set()
 
     def fill(self, snapshot: Snapshot) -> Iterator[None]:
         # Times first, so that whatever has a time has been counted too.
-        yield from self._add_times()
+        times = yield from self._times.take()
         self._take_new_subjects()
-        counters = yield from self._read_counters()
-        changed = np.flatnonzero(counters != np.pad(self._counters, (0, len(counters) - len(self._counters))))
-        self._counters = counters
-        for number in np.unique(self._first_counters.searchsorted(changed, "right") - 1).tolist():
-            self._recount(*self._graphs[number])
+        for stack, seconds in times:
+            self._add_time(stack, seconds)
             yield
-        snapshot.seconds = self._seconds or None
+        yield from self._count(max(snapshot.elapsed * _READING_SHARE, _LEAST_READING_SECONDS))
+        snapshot.seconds, snapshot.is_complete = self._seconds or None, not self._unread
         while self._statements.changed:
             self._enter_line(snapshot, self._statements.changed.pop())
             yield
         while self._functions.changed:
             self._enter_routine(snapshot, self._functions.changed.pop())
             yield
+
+    def _count(self, most_seconds_reading: float) -> Iterator[None]:
+        """The busiest bodies first. A large program's take seconds to read, so some wait their turn."""
+        counters = yield from self._read_counters()
+        changed = np.flatnonzero(counters != np.pad(self._counters, (0, len(counters) - len(self._counters))))
+        self._counters = counters
+        owners = self._first_counters.searchsorted(changed, "right") - 1
+        activity = Counter(self._unread)
+        sums = np.bincount(owners, counters[changed])
+        activity.update({number: int(sums[number]) for number in np.unique(owners).tolist()})
+        self._unread = {}
+        for number, weight in activity.most_common():
+            subject, graph = self._graphs[number]
+            if graph in self._statements.shares or self.seconds_reading < most_seconds_reading:
+                self._recount(subject, graph)
+                yield
+            else:
+                self._unread[number] = weight
 
     def _take_new_subjects(self) -> None:
         for subject in self._subjects[len(self._binaries) :]:
@@ -163,28 +189,25 @@ class _Figures:
         if graph.body.is_call and subject.plan.selected[graph.body.function]:
             self._functions.recount(graph, Counter({(binary, graph.body.function): traffic.calls()}), exact)
 
-    def _add_times(self) -> Iterator[None]:
-        for account in list(self._ledger.accounts.values()):
-            for stack, entry in account.times.copy().items():
-                if seconds := entry.seconds - self._seconds_seen.get(id(entry), 0.0):
-                    self._seconds_seen[id(entry)] = entry.seconds
-                    self._add_time(stack, seconds)
-                yield
-
-    def _add_time(self, stack: tuple[int, ...], seconds: float) -> None:
+    def _add_time(self, stack: Stack, seconds: float) -> None:
         self._seconds += seconds
-        self._take_new_subjects()
-        places = [self._ledger.links[link].place for link in stack if link != UNKNOWN_CALLERS]
-        statements = [(self._binaries[place.subject], each) for place in places for each in place.statements]
-        if not statements:
+        if not (frames := [frame for frame in map(self._frame, stack) if frame[0]]):
             return
-        functions = list(map(self._function_of, statements))
-        self._statements.self_seconds[statements[0]] += seconds
-        self._statements.changed.add(statements[0])
-        self._functions.self_seconds[functions[0]] += seconds
-        for function in set(functions):
-            self._functions.total_seconds[function] += seconds
-        self._functions.changed.update(functions)
+        statement, function = frames[0][0][0], frames[0][1][0]
+        self._statements.self_seconds[statement] += seconds
+        self._statements.changed.add(statement)
+        self._functions.self_seconds[function] += seconds
+        for each in (functions := set(chain.from_iterable(frame[1] for frame in frames))):
+            self._functions.total_seconds[each] += seconds
+        self._functions.changed |= functions
+
+    def _look_up_frame(self, link: int) -> tuple[list[Key], list[Key]]:
+        """Its statements and their functions, innermost first."""
+        if link == UNKNOWN_CALLERS:
+            return [], []
+        place = self._ledger.links[link].place
+        statements = [(self._binaries[place.subject], each) for each in place.statements]
+        return statements, list(map(self._function_of, statements))
 
     def _function_of(self, statement: Key) -> Key:
         return statement[0], self._subjects[statement[0]].plan.outline.statements[statement[1]].function

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
+import pytest
+
+from stmtprof.recorder.ledger import Ledger
 from stmtprof.recorder.options import Options
+from stmtprof.recorder.recent_times import RecentTimes
 from stmtprof.recorder.record import record
 from stmtprof.reports.live.board import Board
 
@@ -39,3 +43,24 @@ def test_counts_of_ended_and_running_threads_are_added_once(builder, engine, tmp
             final[statement.line] = final.get(statement.line, 0) + tally.count
     assert final == {line.line: line.hits for line in board.lines.values() if line.line in final}
     assert sum(t.calls for t in data.function_tallies if data.functions[t.function].name == "step") == 20
+
+
+def test_many_stacks_are_thinned_without_changing_the_shares_and_taken_only_once():
+    ledger = Ledger()
+    recent, times = RecentTimes(ledger), ledger.accounts[1, 1].times
+
+    def take():
+        steps = recent.take()
+        with pytest.raises(StopIteration) as end:
+            while True:
+                next(steps)
+        return dict(end.value.value)
+
+    for link in range(5000):
+        times[link,].seconds = 0.001
+    times[7,].seconds += 5
+    taken = take()
+    assert len(taken) <= 1000
+    assert (sum(taken.values()), taken[7,]) == pytest.approx((10, 5), abs=0.02)
+    times[8,].seconds += 2
+    assert take() == {(8,): pytest.approx(2)}

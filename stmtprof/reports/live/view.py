@@ -118,9 +118,10 @@ class View:
     def _headline(self) -> str:
         board = self._board
         executed = several(board.executed, "statement")
-        if board.is_exact:
+        if board.has_rate:
             executed += f", {magnitude(round(board.executed_per_second))} a second"
-        return f"{self._title}: {board.elapsed:,.1f} s, {'' if board.is_exact else 'at least '}{executed}"
+        bound = "" if board.is_exact and board.is_complete else "at least "
+        return f"{self._title}: {board.elapsed:,.1f} s, {bound}{executed}"
 
     def _help(self) -> str:
         if self._opened is not None:

@@ -1,0 +1,43 @@
+"""The time that has been entered in a ledger since the last look, in a bounded number of stacks."""
+
+from collections.abc import Generator
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stmtprof.recorder.ledger import Ledger, Stack
+
+# In an interpreter nearly every sample has a stack of its own, and going through all would take a core.
+_MOST_STACKS = 1000
+
+
+class RecentTimes:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._seen: dict[tuple[int, int], NDArray[np.float64]] = {}  # stacks are only ever appended
+
+    def take(self) -> Generator[None, None, list[tuple[Stack, float]]]:
+        """Yields wherever it may be paused."""
+        stacks: list[Stack] = []
+        gains = [np.zeros(0)]
+        for thread, account in list(self._ledger.accounts.items()):
+            seconds = np.fromiter(map(attrgetter("seconds"), account.times.values()), float)
+            gain, seen = seconds.copy(), self._seen.get(thread, np.zeros(0))
+            gain[: len(seen)] -= seen
+            self._seen[thread] = seconds
+            if len(grown := np.flatnonzero(gain > 0)):
+                stacks += map(list(account.times).__getitem__, grown.tolist())
+                gains.append(gain[grown])
+            yield
+        return _thinned(stacks, np.concatenate(gains))
+
+
+def _thinned(stacks: list[Stack], seconds: NDArray[np.float64]) -> list[tuple[Stack, float]]:
+    """Of too many, those at even steps of the time, which keeps the sum and favours none."""
+    if len(stacks) > _MOST_STACKS:
+        step = seconds.sum() / _MOST_STACKS
+        hit = seconds.cumsum().searchsorted((np.arange(_MOST_STACKS) + 0.5) * step)
+        chosen, hits = np.unique(hit, return_counts=True)
+        stacks, seconds = [stacks[each] for each in chosen], hits * step
+    return list(zip(stacks, seconds.tolist(), strict=True))
