@@ -1,5 +1,8 @@
 """The HTML report, as a browser shows it."""
 
+import base64
+import json
+import zlib
 from dataclasses import replace
 
 import pytest
@@ -18,8 +21,8 @@ HOSTILE = "</script><img src=x onerror=console.error(1)><!--<script>$style&amp;"
 
 @pytest.fixture
 def report(tmp_path):
-    def report(data):
-        write_report(Report(Tables(data), "html"), str(tmp_path / "report.html"))
+    def report(data, **options):
+        write_report(Report(Tables(data, **options), "html"), str(tmp_path / "report.html"))
         return tmp_path / "report.html"
 
     return report
@@ -60,7 +63,8 @@ def test_a_real_run_leads_from_the_summary_to_the_hot_statement(builder, report,
 def test_tables_sort_by_value_with_the_unmeasured_last_and_filter(report, visit):
     data = solver()
     data.statement_tallies[-1].count = 10_000  # as text it would come before 3,003
-    page = visit(report(data), "statement")
+    page = visit(report(data, flag_over=15), "statement")
+    expect(page.locator("mark")).to_have_text(["60.0%", "20.0%"])
     expect(column(page, "Self").first).to_have_text("60.0%")
     counts, uncounted = ["10,000", "3,003", "3,000", "3", "never ran"], ["optimised away", "not measured"]
     page.get_by_role("button", name="Count").click()
@@ -158,8 +162,9 @@ def test_a_filter_leaves_other_sources_out_of_the_file(visit, tmp_path):
     save(solver(), str(tmp_path / "stmtprof.db"))
     path = tmp_path / "calls.html"
     stmtprof("report", "--format", "html", "--file", "grid.f90", "--by", "call", "-o", path, cwd=tmp_path)
-    assert "++i" not in path.read_text()
     page = visit(path)
+    about = zlib.decompress(base64.b64decode(json.loads(page.locator("#content").text_content())["about"]))
+    assert b"unused = 1" in about and b"++i" not in about
     expect(column(page, "Caller")).to_have_text(["main"])
     expect(page.locator("main a")).to_have_text(["grid::relax"])
 

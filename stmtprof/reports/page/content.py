@@ -1,4 +1,4 @@
-"""What the page shows, as JSON. Numbers are packed: spelled out, they take seconds to write and to read."""
+"""What the page shows, as JSON. Its bulk is compressed: spelled out, it takes seconds to write and to read."""
 
 import base64
 import json
@@ -43,7 +43,7 @@ def content(tables: Tables, first_view: str) -> str:
         "flames": flames(facts) if timing.can_rank else [],
     }
     packed = {view: _table(frame) for view, frame in frames.items()}
-    return json.dumps({"about": about, "tables": packed}, separators=(",", ":"))
+    return json.dumps({"about": _packed(json.dumps(about).encode()), "tables": packed}, separators=(",", ":"))
 
 
 def _with_function_ids(calls: pd.DataFrame, tables: Tables) -> pd.DataFrame:
@@ -74,12 +74,21 @@ def _column(column: pd.Series) -> dict[str, Any]:
     if column.dtype == object:
         values = column.tolist()
         codes = {text: code for code, text in enumerate(dict.fromkeys(values))}
-        return {"texts": list(codes), "packed": _packed(np.fromiter(map(codes.get, values), float))}
+        return {"texts": list(codes), **_numbers(np.fromiter(map(codes.get, values), float))}
     numbers = column.to_numpy(float, na_value=np.nan)
     if column.dtype.kind == "i" and (numbers >= _TOO_LARGE_FOR_A_DOUBLE).any():
         return {"digits": [None if pd.isna(count) else str(count) for count in column.tolist()]}
-    return {"packed": _packed(numbers)}
+    return _numbers(numbers)
 
 
-def _packed(numbers: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(numbers.astype("<f8").tobytes(), level=1)).decode()
+def _numbers(numbers: np.ndarray) -> dict[str, Any]:
+    """As floats, since those can be missing; in single precision if that loses nothing."""
+    if np.isnan(numbers).all():
+        return {"blanks": len(numbers)}
+    single = numbers.astype("<f4")
+    chosen = single if np.array_equal(single, numbers, equal_nan=True) else numbers.astype("<f8")
+    return {"size": chosen.itemsize, "packed": _packed(chosen.tobytes())}
+
+
+def _packed(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, level=1)).decode()

@@ -11,6 +11,10 @@ function statusWord(status) {
   return element("span", { class: `status ${status}` }, STATUS_WORDS[status]);
 }
 
+function flaggedIf(isFlagged, text) {
+  return isFlagged ? element("mark", { title: "above --flag-over" }, text) : text;
+}
+
 function numberColumn(title, values, spell = whole) {
   return values && { title, key: (row) => values[row], cell: (row) => (values[row] === null ? "" : spell(values[row])) };
 }
@@ -28,7 +32,8 @@ function selfColumns(table) {
   const margin = isTimed && numberColumn("\u00b1", table.self_percent_margin, (points) =>
     element("span", { class: "faint", title: "95% sampling margin" }, points.toFixed(1)),
   );
-  return [shareColumn("Self", table.self_seconds, 1), margin];
+  const self = shareColumn("Self", table.self_seconds, 1);
+  return [{ ...self, cell: (row) => flaggedIf(table.flagged?.[row], self.cell(row)) }, margin];
 }
 
 function totalColumn(table) {

@@ -1,10 +1,11 @@
 // The profile that is embedded in the page, and ways to find things in it.
 
-const { about, tables: encodedTables } = JSON.parse(document.getElementById("content").textContent);
+const embedded = JSON.parse(document.getElementById("content").textContent);
+const about = await unpack(embedded.about).json();
 const isTimed = about.seconds !== null;
 
 /** By view, then by the name of a CSV column: an array with a value per row. */
-const tables = await mapValues(encodedTables, decodeTable);
+const tables = await mapValues(embedded.tables, decodeTable);
 const sourceNumbers = new Map(about.sources.map((source, number) => [source.path, number]));
 const functionRows = new Map(tables.function.function_id.map((id, row) => [id, row]));
 const shortPaths = shortenPaths(about.sources.map((source) => source.path));
@@ -24,21 +25,24 @@ async function decodeTable(encoded) {
   return table;
 }
 
-async function columnDecoder({ packed, texts, digits }) {
+async function columnDecoder({ packed, size, texts, digits, blanks }) {
+  if (blanks !== undefined) return () => new Array(blanks).fill(null);
   if (digits) return () => digits.map((each) => (each === null ? null : BigInt(each)));
-  const numbers = await unpack(packed);
+  const numbers = new (size === 4 ? Float32Array : Float64Array)(await unpack(packed).arrayBuffer());
   return () => {
     const values = new Array(numbers.length);
-    numbers.forEach((number, row) => (values[row] = texts ? texts[number] : Number.isNaN(number) ? null : number));
+    for (let row = 0; row < numbers.length; row++) {
+      values[row] = texts ? texts[numbers[row]] : Number.isNaN(numbers[row]) ? null : numbers[row];
+    }
     return values;
   };
 }
 
-async function unpack(packed) {
+function unpack(packed) {
   const letters = atob(packed);
-  const bytes = new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
-  const inflated = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
-  return new Float64Array(await new Response(inflated).arrayBuffer());
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate")));
 }
 
 /** Every view has this column. */

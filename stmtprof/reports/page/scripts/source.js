@@ -78,6 +78,7 @@ function lineFigures(rows) {
     // One of them may have called another, so their totals do not add.
     total: rows.reduce((most, row) => Math.max(most, table.total_seconds[row] ?? 0), 0),
     perHit: rows.length === 1 ? table.seconds_per_hit[rows[0]] : null,
+    isFlagged: rows.some((row) => table.flagged?.[row]),
     isNoise: rows.every((row) => table.time_is_noise[row]),
   };
 }
@@ -86,9 +87,9 @@ function heatOf(figures) {
   return Number((isTimed ? figures.self : figures.count) ?? 0);
 }
 
-function marginTexts({ status, count, isExact, self, total, perHit, isNoise }) {
+function marginTexts({ status, count, isExact, self, total, perHit, isNoise, isFlagged }) {
   return [
-    percent(shareOfRun(self || null)),
+    flaggedIf(isFlagged, percent(shareOfRun(self || null))),
     percent(shareOfRun(total || null)),
     status === "ran" ? counted(count, isExact) : statusWord(status),
     isNoise ? "noise" : duration(isTimed ? perHit : null),
