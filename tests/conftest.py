@@ -1,6 +1,7 @@
 """Fixtures that every test may use."""
 
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,9 @@ pytest.register_assert_rewrite("support")
 from support.building import Builder  # noqa: E402
 from support.running import BACKENDS, ENGINES  # noqa: E402
 from support.samples import PROGRAMS  # noqa: E402
+
+# A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -71,6 +71,12 @@ def add_recording_arguments(parser: ArgumentParser) -> None:
     add_source_map(parser)
 
 
+def _notify(message: str) -> None:
+    """Progress is for someone who is watching, not for a log."""
+    if sys.stderr is not None and sys.stderr.isatty():
+        tell(f"stmtprof: {message}")
+
+
 def options(arguments: Namespace) -> "Options":
     from stmtprof.recorder.options import Options
 
@@ -87,6 +93,7 @@ def options(arguments: Namespace) -> "Options":
         trace=arguments.trace,
         follow_exec=arguments.follow_exec,
         source_map=tuple(arguments.source_map),
+        notify=_notify,
     )
 
 

@@ -23,8 +23,8 @@ RunningCounts = Iterator[tuple[tuple[int, int], int, NDArray[np.int64]]]
 
 
 class Instruments:
-    def __init__(self, options: Options, debugger: Debugger, notify: Callable[[str], None]) -> None:
-        self.options, self.debugger, self.notify = options, debugger, notify
+    def __init__(self, options: Options, debugger: Debugger) -> None:
+        self.options, self.debugger = options, debugger
         self.ledger = Ledger()
         self.files = Files()
         self.subjects = Subjects(options, self.ledger.warnings)

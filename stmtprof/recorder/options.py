@@ -1,5 +1,6 @@
 """What the user asked of a recording."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ class Options:
     follow_exec: bool = False
     source_map: tuple[tuple[str, str], ...] = ()
     coverage: bool = False
+    notify: Callable[[str], None] = lambda _: None  # gets a line whenever a wait needs explaining
     watcher: "Watcher | None" = None  # gets snapshots during the run
     trap_vacated: bool = False  # for tests: crash the program if it ever runs code that was moved
 

@@ -33,13 +33,9 @@ def record(
     options: Options,
     environment: Mapping[bytes, bytes] | None = None,
     on_start: Callable[[], None] | None = None,
-    notify: Callable[[str], None] | None = None,
 ) -> ProfileData:
-    """`on_start` is called as the program begins to run, unless work at that time would disturb the stamps.
-
-    `notify` gets a line whenever a wait needs explaining.
-    """
-    options, notify = options.settled(), notify or _ignore
+    """`on_start` is called as the program begins to run, unless work at that time would disturb stamps."""
+    options = options.settled()
     if on_start is None or (options.engine, options.timing) == ("stop", "stamp"):
         on_start = _ignore
     path = find_program(command[0])
@@ -47,15 +43,15 @@ def record(
         launch, path=path, argv=command, environment=os.environb if environment is None else environment
     )
     input_position = _check_replay() if options.timing == "replay" else None
-    with open_session(options, notify) as session:
+    with open_session(options) as session:
         session.plan(command[0], _read_program(command[0], path), os.stat(path).st_ino)
         measure = partial(session.measure, attached=False, on_start=on_start)
-        ended = _watch(start(session.debugger), measure, session.note_end, notify)
+        ended = _watch(start(session.debugger), measure, session.note_end, options.notify)
         if options.timing == "replay" and ended.status >= 0:
             if input_position is not None:
                 os.lseek(0, input_position, os.SEEK_SET)
             child = start(session.debugger, silenced=(0, 1, 2) if input_position is None else (1, 2))
-            second = _watch(child, session.replay, _ignore, notify)
+            second = _watch(child, session.replay, _ignore, options.notify)
             if second.status != ended.status or second.cpu_seconds < ended.cpu_seconds / _MOST_OVERHEAD:
                 session.warn(
                     "The second run, which gave the times, went differently. It gets input only from a file."
@@ -87,7 +83,7 @@ def _watch(
 ) -> Ended:
     """Goes on after the first process has ended while others that are measured still run, such as a daemon."""
     ended_at: float | None = None
-    signalled = False
+    signalled = told = False
 
     def relay(number: int) -> None:
         nonlocal signalled
@@ -97,11 +93,12 @@ def _watch(
                 os.kill(child.pid, number)
 
     def enough() -> bool:
-        nonlocal ended_at, signalled
+        nonlocal ended_at, signalled, told
         if ended_at is None and _has_ended(child.pid, os.WNOHANG):
             ended_at, signalled = time.monotonic(), False
             on_end()
-        if ended_at is not None and time.monotonic() - ended_at > _PATIENCE_SECONDS:
+        if ended_at is not None and not told and time.monotonic() - ended_at > _PATIENCE_SECONDS:
+            told = True
             notify("The program has left processes running. Waiting for them; Ctrl-C saves the profile now.")
         return ended_at is not None and signalled
 
@@ -121,9 +118,7 @@ def _has_ended(pid: int, flags: int) -> bool:
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | flags) is not None
 
 
-def attach(
-    pid: int, seconds: float | None, options: Options, notify: Callable[[str], None] | None = None
-) -> ProfileData:
+def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
     """Leaves after `seconds`, at a signal, or when the process ends."""
     link = f"/proc/{pid}/exe"
     try:
@@ -148,7 +143,7 @@ def attach(
         leaving.set()
         session.debugger.interrupt()
 
-    with open_session(options, notify or _ignore) as session:
+    with open_session(options) as session:
         is_unchanged = os.path.exists(path) and os.stat(path).st_ino == inode
         binary = _checked(read_binary(path if is_unchanged else link))
         binary.path = path

@@ -26,14 +26,14 @@ from stmtprof.recorder.window import Window
 
 
 @contextlib.contextmanager
-def open_session(options: Options, notify: Callable[[str], None]) -> Iterator["Session"]:
+def open_session(options: Options) -> Iterator["Session"]:
     conditions = any(" if" in (each or "") for each in (options.start_at, options.end_at))
     # A plan is millions of objects without cycles, which the collector would go through again and again.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
         with contextlib.closing(open_debugger(options.backend, symbols=conditions)) as debugger:
-            yield Session(Instruments(options, debugger, notify))
+            yield Session(Instruments(options, debugger))
     finally:
         if was_collecting:
             gc.enable()

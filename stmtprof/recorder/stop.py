@@ -27,7 +27,7 @@ _VFORKS = ("vfork", "posix_spawn", "posix_spawnp")
 _HOOKS = (_LOADER_HOOK, "fork", *_VFORKS)
 _STAMPS_AT_ONCE = 1024
 _POLL_SECONDS = 0.005
-_PROGRESS_SECONDS = 1.0
+_PROGRESS_SECONDS, _LONGEST_SILENCE_SECONDS = 5.0, 60.0
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ class StopEngine:
 
     def follow(self, ends: Collection[int], condition: str | None, enough: Callable[[], bool]) -> Hit | None:
         self._debugger.plant(ends)
-        told = time.monotonic()
+        began, patience = time.monotonic(), _PROGRESS_SECONDS
         while not enough():
             stop = self._resume()
             if stop.reason is Reason.ENDED:
@@ -98,9 +98,9 @@ class StopEngine:
                     self._take_hook(self._hooks[hit.address])
                 elif hit.address in self._planted:
                     self._take(hit, keep=hit.address in ends)
-            if time.monotonic() - told > _PROGRESS_SECONDS:
-                told = time.monotonic()
-                self._with.notify(
+            if time.monotonic() - began > patience:
+                patience += min(patience, _LONGEST_SILENCE_SECONDS)
+                self._with.options.notify(
                     f"{self._all_hits.total():,} hits so far; Ctrl-C ends the run and keeps them."
                 )
         return None
