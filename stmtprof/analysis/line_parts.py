@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
 
 def c_parts(text: str, counts: Mapping[int, int]) -> list[Part]:
-    return _parts(text, _blanked(_C_NOT_CODE, text), counts)
+    return _parts(text, _blanked(_C_NOT_CODE, text), counts) if counts else []
 
 
 def fortran_parts(text: str, counts: Mapping[int, int], count: int, guarded: int | None) -> list[Part]:

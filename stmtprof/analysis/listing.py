@@ -2,10 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from heapq import nlargest
+from itertools import chain
+from operator import attrgetter
 
 from stmtprof.analysis.tables import Tables
 
 _WARM = 0.005  # of the time, or of all executions
+_FEWEST_LINES = 5
 
 
 @dataclass(slots=True)
@@ -67,13 +71,17 @@ def listings(tables: Tables) -> list[Listing]:
     if is_coverage:
         _add_untaken(tables, files)
     by_time = facts.timing.can_rank
-    warm = _WARM * ((facts.timing.seconds or 0.0) if by_time else int(rows["count"].sum()))
-    for lines in files.values():
-        for line in lines.values():
-            if is_coverage:
-                line.stands_out = line.state == "measured" and (not line.count or bool(line.untaken))
-            else:
-                line.stands_out = (line.total_seconds if by_time else line.count) > warm
+    whole = (facts.timing.seconds or 0.0) if by_time else int(rows["count"].sum())
+    every_line = [line for lines in files.values() for line in lines.values()]
+    if is_coverage:
+        for line in every_line:
+            line.stands_out = line.state == "measured" and (not line.count or bool(line.untaken))
+    else:
+        cost = attrgetter("total_seconds" if by_time else "count")
+        warm = [line for line in every_line if cost(line) > _WARM * whole]
+        # In a flat profile no line is warm, but some are still the costliest.
+        for line in chain(warm, nlargest(_FEWEST_LINES, every_line, key=cost)):
+            line.stands_out = cost(line) > 0
 
     def weight(listing: Listing) -> float:
         lines = listing.lines.values()

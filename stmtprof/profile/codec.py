@@ -9,6 +9,7 @@ import sys
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from operator import index
 from types import NoneType
 from typing import Any
 
@@ -20,15 +21,12 @@ _ARRAY_TYPES = {"int64": "q", "float64": "d", "bool8": "B"}
 
 
 def encode(column: Column, values: Iterable[Any]) -> bytes:
-    # Each value goes through its declared type, since the recorder's may be numpy's.
-    kind = column.kind
+    """The numbers may be numpy's."""
     if column.encoding == "json":
-        if column.is_list:
-            values = [list(map(kind, items)) for items in values]
-        else:
-            values = [None if value is None else kind(value) for value in values]
-        return _compressed(json.dumps(values, separators=(",", ":")).encode())
-    numbers = array(_ARRAY_TYPES[column.encoding], list(map(bool, values) if kind is bool else values))
+        if column.kind is float:  # or a time of 0 might come back as an integer
+            values = (None if value is None else float(value) for value in values)
+        return _compressed(json.dumps(list(values), separators=(",", ":"), default=index).encode())
+    numbers = array(_ARRAY_TYPES[column.encoding], list(map(bool, values) if column.kind is bool else values))
     if sys.byteorder == "big":
         numbers.byteswap()
     return _compressed(numbers.tobytes())

@@ -12,7 +12,11 @@ def excerpt(report: Report) -> tuple[list[Column], list[str]]:
     tables = report.tables
     limit = _DEFAULT_ROWS if report.limit is None else report.limit
     shown = tables.ordered(report.view, report.sort, limit or None)
-    remarks = notes(tables, of_times=report.view not in ("coverage", "branch", "column"))
+    remarks = notes(
+        tables,
+        of_times=report.view not in ("coverage", "branch", "column"),
+        shows_counts=report.view != "coverage",
+    )
     if report.view == "coverage":
         remarks[:0] = coverage_notes(tables)
     if left_out := len(tables.unordered(report.view)) - len(shown):

@@ -32,12 +32,14 @@ def headline(tables: Tables) -> str:
     return f"{_some_of(list(programs)) or 'program'}: {', '.join(parts)}"
 
 
-def notes(tables: Tables, most_of_a_kind: int | None = None, *, of_times: bool = True) -> list[str]:
+def notes(
+    tables: Tables, most_of_a_kind: int | None = None, *, of_times: bool = True, shows_counts: bool = True
+) -> list[str]:
     """Paragraphs, the gravest first."""
     data = tables.facts.data
     kinds = [list(dict.fromkeys(_faults(data))), [f"Warning: {text}" for text in warnings(data.runs)]]
     kinds += [list(_unmeasured(data)), list(_flagged(tables))]
-    kinds += [list(_timing(tables)) if of_times else [], list(_cautions(tables))]
+    kinds += [list(_timing(tables)) if of_times else [], list(_cautions(tables, shows_counts))]
     paragraphs = []
     for kind in kinds:
         paragraphs += kind[:most_of_a_kind]
@@ -150,9 +152,9 @@ def _timing(tables: Tables) -> Iterator[str]:
         yield f"{'; '.join(methods)}."
 
 
-def _cautions(tables: Tables) -> Iterator[str]:
+def _cautions(tables: Tables, shows_counts: bool) -> Iterator[str]:
     data = tables.facts.data
-    if not tables.facts.statement_sums["exact"].all():
+    if shows_counts and not tables.facts.statement_sums["exact"].all():
         yield "A count with ≥ is a lower bound."
     if any(function.optimised for function in data.functions):
         yield "Optimised code: counts are of the compiled statements; -O0 follows the source."

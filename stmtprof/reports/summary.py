@@ -21,7 +21,7 @@ _LEAST_OF_TOP = 0.005  # a row with less of the first one's time only takes room
 
 def summary(tables: Tables, saved_as: str | None, screen: Screen) -> str:
     is_coverage = all(run.mode == "cover" for run in tables.facts.data.runs)
-    remarks = notes(tables, _MOST_NOTES_OF_A_KIND, of_times=not is_coverage)
+    remarks = notes(tables, _MOST_NOTES_OF_A_KIND, of_times=not is_coverage, shows_counts=not is_coverage)
     if is_coverage:
         view, top = "coverage", _least_covered(tables)
         remarks[:0] = coverage_notes(tables)

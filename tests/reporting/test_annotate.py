@@ -53,6 +53,12 @@ def test_cold_stretches_are_folded_unless_asked_for():
     assert "\n".join(annotated(data, files=("*",))).count("x += 1") == 100
 
 
+def test_a_flat_profile_is_folded_too():
+    data = many_statements(1000)
+    data.runs = untimed().runs
+    assert len(annotated(data)) < 30
+
+
 def test_a_missing_source_still_has_its_counts():
     data = solver()
     data.files[0].text = None

@@ -65,17 +65,21 @@ class Decisions:
         rows = plan.outline.rows
         self._addresses: list[int] = rows.address.tolist()
         self._statements: list[int] = rows.statement.tolist()
-        self._inlinings: list[int] = rows.inlining.tolist()
         self._failures: dict[int, bool] = {}
         self._blocks: list[Block] = []
+        self._openers: list[int] = []  # the statement of each block's first instruction
 
     def of(self, graph: Graph) -> Iterator[Decision]:
         self._blocks = graph.blocks
+        rows = self._plan.outline.rows
+        self._openers = rows.statement[rows.address.searchsorted(graph.starts, "right") - 1].tolist()
+        dividing = [index for index, block in enumerate(graph.blocks) if _divides(block)]
+        own = rows.address.searchsorted([graph.blocks[index].last for index in dividing], "right") - 1
         forks: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-        for index, block in enumerate(graph.blocks):
-            if _divides(block):
-                row = self._row(block.last)
-                forks[self._statements[row], self._inlinings[row]].append(index)
+        for index, statement, inlining in zip(
+            dividing, rows.statement[own].tolist(), rows.inlining[own].tolist(), strict=True
+        ):
+            forks[statement, inlining].append(index)
         for (statement, inlining), blocks in forks.items():
             if self._plan.is_selected(statement):
                 for ways in self._in_statement(statement, blocks):
@@ -133,24 +137,26 @@ class Decisions:
         ways: _Ways = {}
         for fork in forks:
             for position, index in enumerate(successors(self._blocks[fork])):
-                for _ in range(_LONGEST_CHAIN):
-                    if index is None:
-                        break
-                    block = self._blocks[index]
-                    if self._reports_failure(block) or _divides(block):
-                        break
-                    onward = successors(block)
-                    passes = self._is_empty(index) or (is_inside is not None and is_inside(index))
-                    if not passes or not onward or onward[0] is None:
-                        break
-                    index = onward[0]
-                if index is not None and (
-                    self._reports_failure(self._blocks[index])
-                    or (index in forks and (is_inside(index) if is_inside else index > fork))
-                ):
-                    continue
+                if index is not None:
+                    index = self._onward(index, is_inside)
+                    if index in forks and (is_inside(index) if is_inside else index > fork):
+                        continue
+                    if self._reports_failure(self._blocks[index]):
+                        continue
                 ways.setdefault(index, []).append((fork, position))
         return ways
+
+    def _onward(self, index: int, is_inside: Callable[[int], bool] | None) -> int:
+        """The first block from here on that is neither empty nor inside, or that divides or fails."""
+        for _ in range(_LONGEST_CHAIN):
+            if not (self._is_empty(index) or (is_inside and is_inside(index))):
+                break
+            block = self._blocks[index]
+            following = next(iter(successors(block)), None)
+            if following is None or _divides(block) or self._reports_failure(block):
+                break
+            index = following
+        return index
 
     def _with_first_trips(self, statement: int, ways: _Ways) -> _Ways:
         """A loop that is tested at its bottom begins its first trip without a branch."""
@@ -173,13 +179,15 @@ class Decisions:
         return [outcome for *_, outcome in sorted(placed)]
 
     def _target(self, index: int) -> int:
+        if self._openers[index] != NONE:
+            return self._openers[index]
         held = (self._statements[row] for row in self._rows(index))
         return next((statement for statement in held if statement != NONE), NONE)
 
     def _is_empty(self, index: int) -> bool:
         """Whether a block only passes control on: a label's no-op, or a jump that is no statement's start."""
         block = self._blocks[index]
-        if block.way > Way.JUMP:
+        if block.way > Way.JUMP or (self._openers[index] != NONE and block.start != block.last):
             return False
         rows = self._rows(index)
         if block.start == block.last and self._addresses[rows.start] < block.start:
