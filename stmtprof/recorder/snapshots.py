@@ -28,7 +28,7 @@ _FIRST_SECONDS, _PERIOD_SECONDS = 0.25, 0.5
 _SHORTEST_SLICE_SECONDS, _LONGEST_SLICE_SECONDS = 0.001, 0.02
 _READING_SHARE = 0.1  # of the time that has passed, may go into reading bodies
 _LEAST_READING_SECONDS = 0.1
-_SHARE_OF_A_CORE = 0.02  # snapshots that would take more come less often
+_SHARE_OF_A_CORE = 0.015  # snapshots that would take more come less often
 
 _Counters = NDArray[np.int64]
 

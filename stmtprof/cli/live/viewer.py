@@ -21,6 +21,7 @@ _SHOW_KEY = b"\x1d"  # Ctrl-]
 _TICK_SECONDS = 0.25  # between looks at the window's size, and at least between drawings for new output
 _MOST_HELD_BYTES = 16 << 20
 _READ_BYTES = 1 << 16
+_FEW_BYTES, _GATHERING_SECONDS = 2048, 0.002
 _PSEUDO_TERMINAL_BYTES = 1 << 18  # more than the kernel holds in one
 # It ends when the recorder does, and the signals that the whole job gets are for that and for the program.
 _IGNORED = ("INT", "QUIT", "TERM", "HUP", "USR1", "USR2", "TSTP", "TTOU", "TTIN", "WINCH")
@@ -140,6 +141,8 @@ class _Viewer:
         self._held += output
         self._view.add_output(output)
         self._draw_within(_TICK_SECONDS)
+        if len(output) < _FEW_BYTES:
+            time.sleep(_GATHERING_SECONDS)  # waking for each line of a chatty program would take a core
 
     def _take_snapshot(self) -> bool:
         """False once the recording is over."""
