@@ -288,9 +288,9 @@ class Gdb:
         elif reason.startswith("exited"):
             self._forget_program()
             return Event(Cause.ENDED)
-        if "frame" not in fields:  # the only thread that ran has ended
+        if "frame" not in fields:  # the only thread that ran has ended, or GDB gave up on an exec
             self._current = self.threads()[0]
-            return Event(Cause.PAUSE)
+            return Event(Cause.EXEC, self._current) if reason == "exec" else Event(Cause.PAUSE)
         pc = int(fields["frame"]["addr"], 16)
         if reason == "breakpoint-hit" and pc in self._conditions and self._is_undecided(pc):
             reason = ""

@@ -83,6 +83,10 @@ class Session:
             line = self._channel.receive(doorbell)
             if line.lstrip("0123456789").startswith("^error"):  # a resumption can fail after ^running
                 raise CommandError(self._fields(line)["msg"])
+            if line.startswith('&"Cannot insert breakpoint'):
+                # After an exec GDB puts the old breakpoints into the new program. If it cannot, it leaves
+                # the process stopped and never says so.
+                return "stopped", {"reason": "exec"}
             self._sort(line)
         line = self._notifications.popleft()
         if plain := _PLAIN_STOP.match(line):

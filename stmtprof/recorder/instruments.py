@@ -1,5 +1,7 @@
 """What an engine works with, and what it must do."""
 
+import os
+import signal
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
@@ -45,7 +47,7 @@ class Instruments:
         return space.refresh(self.files, self.subjects)
 
     def insist_on_a_subject(self, space: Space) -> None:
-        """Once the linked libraries are there: is there, or can there be, anything to measure?"""
+        """Ends a program that has its linked libraries but has yet to start, if nothing can be measured."""
         if self.subjects.all or self.options.follow_exec:
             return
         for image in space.images:
@@ -54,6 +56,7 @@ class Instruments:
                 continue
             if image.file.binary and not {"dlopen", "dlmopen"}.isdisjoint(image.file.binary.imports.values()):
                 return
+        os.kill(space.pid, signal.SIGKILL)  # now, or it would run as soon as the engine lets go
         raise self.subjects.why_none()
 
     def resume_while(self, poll: Callable[[], float]) -> Stop:

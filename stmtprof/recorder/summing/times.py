@@ -124,7 +124,9 @@ class Times:
 
     def _add_place(self, share: _Share, place: Place) -> None:
         sheet, subject = self._sheet, place.subject
-        statements = [sheet.numberings[subject].statements[each] for each in place.statements]
+        # Set-up and clean-up code that has no statement is the procedure's, and so its header's.
+        own = place.statements or subject.plan.statements_at(place.graph.body.entry)
+        statements = [sheet.numberings[subject].statements[each] for each in own]
         reading = subject.readings[place.graph]
         loops = {
             id(row): row
