@@ -16,9 +16,17 @@ static int sign(long n)
     return result;                              // count: 3
 }
 
+static int compare_late(long n)
+{
+    int result = 0;                             // count: 2
+    __asm__("lea 1f(%%rip), %%rax; cmp $0, %1; jmp *%%rax; 1: setg %b0" : "+&q"(result) : "r"(n) : "rax");
+    return result;                              // count: 2
+}
+
 int main(void)
 {
     for (int i = 0; i < 4; i++)
         printf("%d\n", through_asm(i % 2));
     printf("%d %d %d\n", sign(-5), sign(0), sign(5));
+    printf("%d %d\n", compare_late(-1), compare_late(1));
 }

@@ -104,11 +104,6 @@ class PatchBuilder:
             reason = listing.immovable
             if plan.binary.has_text_relocations:
                 reason = "the loader rewrites its code; build with -fPIC"
-            elif needing and any(
-                block.way is Way.INDIRECT_JUMP and needing.intersection(block.others)
-                for block in graph.blocks
-            ):
-                reason = "it carries flags across an indirect jump"
             elif untraceable and any(block.target in untraceable for block in graph.blocks):
                 reason = "it uses split stacks or retpolines"
             if reason:

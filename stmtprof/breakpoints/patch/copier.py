@@ -34,6 +34,7 @@ class Copier:
         """
         self._plan, self._doors, self._out, self._snippets = plan, doors, out, snippets
         self._needing_flags, self._detours, self._stamps = needing_flags, detours, stamps
+        self._passing_flags: set[int] = set()  # the blocks of bodies whose indirect jumps must keep the flags
         self._homebound = _homebound(plan)
         self._cold: list[Callable[[], None]] = []  # written after all blocks
 
@@ -53,6 +54,8 @@ class Copier:
             for targets in {block.others for block in graph.blocks if block.way is Way.INDIRECT_JUMP}:
                 for index in targets:
                     self.landing_labels.setdefault(graph.starts[index], self._out.new_label())
+                if any(graph.first_counter + index in self._needing_flags for index in targets):
+                    self._passing_flags.update(range(graph.first_counter, graph.first_counter + len(graph.blocks)))
             pieces += [(start, end, graph) for start, end in graph.body.ranges]
         for start, end, graph in sorted(pieces, key=lambda piece: piece[0]):
             text = self._plan.binary.read(start, end - start)
@@ -92,6 +95,8 @@ class Copier:
             if falls_in:
                 self._plant(start).jump(label)
             out.place(self.landing_labels[start])
+            if label in self._needing_flags:
+                self._plant(0).add(self._snippets.recall_flags)
             self._plant(0).add(self._snippets.land)
         out.place(label)
         if detour:
@@ -207,6 +212,8 @@ class Copier:
         out.add(self._snippets.begin_indirect_jump)
         self._use_operand(snippets.load_target, block, JUMP_FRAME)
         out.add(self._snippets.keep_target)
+        if label in self._passing_flags:
+            out.add(self._snippets.keep_flags)
         ranges = sorted(graph.body.ranges, key=lambda each: not each[0] <= block.start < each[1])
         self._look_up(label, block, ranges)
 

@@ -11,7 +11,7 @@ from iced_x86 import Code, Encoder, Instruction, OpKind, Register
 from stmtprof.breakpoints.patch.assembler import Assembly, Hole, assemble
 from stmtprof.breakpoints.patch.runtime import constants
 
-JUMP_FRAME = 152  # the red zone, and room for rax, rcx and the target
+JUMP_FRAME = 160  # the red zone, and room for the flags, rax, rcx and the target
 CALL_FRAME = 16
 
 OperandUse = Callable[[Instruction, int], Assembly]
@@ -86,6 +86,16 @@ class Snippets:
             mov [rsp+8], rcx
         """)
         self.keep_target = snippet("mov [rsp], rcx")
+        self.keep_flags = snippet("""
+            lahf
+            seto al
+            mov [rsp+24], eax
+        """)
+        self.recall_flags = snippet("""
+            mov eax, [rsp+24]
+            add al, 127
+            sahf
+        """)
         self.recall_target = snippet("mov rcx, [rsp]")
         # The table has an entry for each byte of a range: the distance from the entry to a landing.
         self.look_up_target = snippet("""

@@ -25,10 +25,13 @@ check_carefully:
 stray:
     mov rcx, [rsp]
     call qword [rip+rejoin_pointer]
-    mov rax, [rsp+16]
-    mov [rsp+16], rcx
+    mov eax, [rsp+24]               ; the flags, if they were worth keeping
+    mov [rsp+24], rcx
+    add al, 127
+    sahf
     mov rcx, [rsp+8]
-    add rsp, 16
+    mov rax, [rsp+16]
+    lea rsp, [rsp+24]
     ret RED_ZONE
 
 ; Call it from below the red zone, with the site pushed. Keeps everything.
