@@ -73,3 +73,12 @@ def test_the_demo_shows_its_guilty_statement(builder, tmp_path):
     assert_loops(recording, sample.answers)
     hottest = recording.profile.statements.nlargest(1, "self_seconds").iloc[0]
     assert (hottest["function"], hottest["line"]) == ("grid::change", line_of(sample.main, "**order"))
+
+
+def test_an_optimised_fortran_statement_counts_inside_its_loop(builder, tmp_path):
+    sample = Sample.named("demo/heat.f90")
+    line = line_of(sample.main, "0.25d0")
+
+    counts = line_counts(record([builder.build(sample, "-O1")], tmp_path).profile)
+
+    assert counts[str(sample.main), line] == sample.answers.counts[str(sample.main), line]

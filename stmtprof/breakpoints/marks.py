@@ -7,10 +7,11 @@ statement begins afresh, so a loop header counts its tests. The loop that a comp
 statement does not.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 from stmtprof.breakpoints.cycles import Shape
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.plan import Plan, Row
 
@@ -67,18 +68,34 @@ def find_marks(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape) ->
 
 
 def _telling_rows(plan: Plan, graph: Graph, rows: list[list[Row]]) -> list[list[Row]]:
-    """An optimiser moves instructions out of loops and branches, but notes where each statement begins."""
+    """An optimiser moves instructions out of loops and branches, but notes where each statement begins.
+
+    gfortran notes only where the line changes, which can be ahead of the statement's loop. So in Fortran a
+    statement also counts where it has the bulk of a block.
+    """
+    function = plan.outline.functions[graph.body.function]
     noted: set[tuple[int, int]] = set()
-    if plan.outline.functions[graph.body.function].optimised:
+    if function.optimised:
         noted = {(row.statement, row.inlining) for each in rows for row in each if row.begins}
-    return [
-        [
-            row
-            for row in each
-            if row.statement != NONE and (row.begins or (row.statement, row.inlining) not in noted)
-        ]
-        for each in rows
-    ]
+    telling = []
+    for block, own in zip(graph.blocks, rows, strict=True):
+        bulky = _bulky_statements(block, own) if noted and function.language == "fortran" else ()
+        telling.append(
+            [
+                row
+                for row in own
+                if row.statement != NONE
+                and (row.begins or row.statement in bulky or (row.statement, row.inlining) not in noted)
+            ]
+        )
+    return telling
+
+
+def _bulky_statements(block: Block, rows: list[Row]) -> set[int]:
+    sizes: Counter[int] = Counter()
+    for row, end in zip(rows, [*(each.address for each in rows[1:]), block.end], strict=False):
+        sizes[row.statement] += end - row.address
+    return {statement for statement, size in sizes.items() if 2 * size >= block.end - block.start}
 
 
 def _certainly_passed(shape: Shape, held: list[int], forgotten: dict[tuple[int, int], int]) -> list[int]:
