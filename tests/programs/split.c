@@ -72,7 +72,7 @@ int main(int argc, char **argv)
         usleep(200000);                 // sleeps
         return 0;
     }
-    while (cpu_seconds() < atof(argv[2])) {
+    do {
         if (strcmp(argv[1], "loops") == 0)
             two_loops();
         else if (strcmp(argv[1], "sites") == 0)
@@ -83,5 +83,5 @@ int main(int argc, char **argv)
             kernel();
         else
             deep();                     // outermost call
-    }
+    } while (cpu_seconds() < atof(argv[2]));
 }

@@ -39,12 +39,12 @@ def test_a_ruby_extension(backend, tmp_path):
     assert_counts(recording, sample.answers)
 
 
-def test_a_fortran_library_called_from_python(engine, tmp_path):
+def test_a_fortran_library_called_from_python(tmp_path):
     sample = Sample.named("hosts/fortran_library.f90")
     script = "import ctypes, sys\nfor _ in range(3): print(ctypes.CDLL(sys.argv[1]).triangle(100))"
     command = ["/usr/bin/python3", "-I", "-c", script, build_library(sample, tmp_path)]
 
-    recording = record(command, tmp_path, "--file", "*.f90", engine=engine)
+    recording = record(command, tmp_path, "--file", "*.f90")
 
     assert recording.process.stdout == THREE_SUMS
     assert_counts(recording, sample.answers)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from support.checking import function_calls, line_counts
 from support.running import record
-from support.samples import Sample
+from support.samples import PROGRAMS, Sample, line_of
 
 SAMPLES = ["c/loops.c", "c/recursion.c", "c/pointers.c", "fortran/control.f90", "fortran/arrays.f90"]
 HAZARDS = ["hazards/pthreads.c", "hazards/longjmp.c", "hazards/exceptions.cpp"]
@@ -41,11 +41,12 @@ def test_a_trace_is_ordered_nested_and_complete(name, level, engine, builder, tm
     }
 
 
-def test_stamps_that_go_round_their_ring_many_times_are_all_kept(builder, tmp_path):
-    sample = Sample.named("scale/many_signals.c")
+def test_stamps_that_go_round_their_ring_are_all_kept(builder, tmp_path):
+    source = PROGRAMS / "split.c"
+    rounds = 100_000 + 400_000  # in two calls
 
-    recording = record([builder.build(sample, "-O0")], tmp_path, "--timing", "stamp")
+    recording = record([builder.build(source, "-O0"), "sites", 0], tmp_path, "--trace", "t.csv")
 
-    counts = line_counts(recording.profile)
-    assert {place: counts[place] for place in sample.answers.counts} == sample.answers.counts
+    lines = pd.read_csv(tmp_path / "t.csv", usecols=["line"])["line"]
+    assert (lines == line_of(source, "i < rounds")).sum() == rounds + 2
     assert recording.data.runs[0].stamp_seconds > 0

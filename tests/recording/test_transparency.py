@@ -28,11 +28,8 @@ def on_terminal(command, directory):
     pid, terminal = pty.fork()
     if pid == 0:
         os.chdir(directory)
-        os.execve(command[0], [str(word) for word in command], {"PATH": os.environ["PATH"], **PYTHON_PATH})
+        os.execve(command[0], [str(word) for word in command], os.environ)
     return pid, open(terminal, "r+b", buffering=0)
-
-
-PYTHON_PATH = {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
 
 
 def read_until(terminal, text):
@@ -46,7 +43,7 @@ def test_a_terminal_stays_a_terminal(backend, builder, tmp_path):
     def session(*prefix):
         pid, terminal = on_terminal([*prefix, builder.build(PROGRAMS / "mirror.c")], tmp_path)
         with terminal:
-            seen = read_until(terminal, b"foreground 1")
+            seen = read_until(terminal, b"foreground 1\r\n")
             terminal.write(b"typed\n")
             seen += read_until(terminal, b"to stderr")
             return seen, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
