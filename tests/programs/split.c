@@ -1,4 +1,4 @@
-// Time that is split in known ways. The first argument chooses how.
+// Time that is split in known ways. The first argument chooses how, and the second how much.
 // flags: -lm
 #include <fcntl.h>
 #include <math.h>
@@ -20,18 +20,20 @@ static unsigned spin(long rounds)
     return x;
 }
 
-// The parts take turns, so that a change in the machine's speed falls on both alike.
-static void two_loops(void)
+// The parts take turns, so that a change in the machine's speed falls on both alike. The turns vary in length,
+// so that they cannot keep step with the kernel's tick.
+static void two_loops(long n)
 {
     unsigned x = 1;
-    for (long i = 0; i < 300000; i++) x = x * 1664525 + 1013904223;     // long loop
-    for (long i = 0; i < 100000; i++) x = x * 1664525 + 1013904223;     // short loop
+    long thrice = 3 * n;
+    for (long i = 0; i < thrice; i++) x = x * 1664525 + 1013904223;     // long loop
+    for (long i = 0; i < n; i++) x = x * 1664525 + 1013904223;          // short loop
 }
 
-static void two_sites(void)
+static void two_sites(long n)
 {
-    spin(100000);                       // cheap site
-    spin(400000);                       // dear site
+    spin(n);                            // cheap site
+    spin(4 * n);                        // dear site
 }
 
 static void library(void)
@@ -68,15 +70,17 @@ static void deep(void)
 int main(int argc, char **argv)
 {
     if (strcmp(argv[1], "sleep") == 0) {
-        spin(100);
+        spin(atol(argv[2]));
         usleep(200000);                 // sleeps
         return 0;
     }
     do {
         if (strcmp(argv[1], "loops") == 0)
-            two_loops();
+            for (int turn = 0; turn < 200; turn++)
+                two_loops(5000 + rand() % 20000);
         else if (strcmp(argv[1], "sites") == 0)
-            two_sites();
+            for (int turn = 0; turn < 200; turn++)
+                two_sites(5000 + rand() % 20000);
         else if (strcmp(argv[1], "library") == 0)
             library();
         else if (strcmp(argv[1], "kernel") == 0)

@@ -76,7 +76,7 @@ def test_a_run_too_short_to_sample_still_gives_counts(builder, tmp_path):
 def test_only_the_wall_clock_sees_a_sleep(engine, timing, builder, tmp_path):
     def seconds_asleep(clock):
         options = ["--clock", clock, "--timing", timing]
-        recording = record([builder.build(SOURCE, "-O0"), "sleep"], tmp_path, *options, engine=engine)
+        recording = record([builder.build(SOURCE, "-O0"), "sleep", 100], tmp_path, *options, engine=engine)
         return recording.profile.statements.fillna({"self_seconds": 0}).set_index("line")["self_seconds"][
             recording.statement(SOURCE, "// sleeps")["line"]
         ]
@@ -109,4 +109,5 @@ def test_replay_counts_one_run_and_samples_another(builder, tmp_path):
 
     long_loop = recording.statement(SOURCE, "long loop")
     assert long_loop["self_percent"] == pytest.approx(75, abs=5)
-    assert long_loop["count"] == 300_001 * recording.statement(SOURCE, "            two_loops();")["count"]
+    calls, short = (recording.statement(SOURCE, text)["count"] for text in ("thrice = ", "short loop"))
+    assert long_loop["count"] - calls == 3 * (short - calls)

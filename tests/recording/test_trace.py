@@ -43,10 +43,10 @@ def test_a_trace_is_ordered_nested_and_complete(name, level, engine, builder, tm
 
 def test_stamps_that_go_round_their_ring_are_all_kept(builder, tmp_path):
     source = PROGRAMS / "split.c"
-    rounds = 100_000 + 400_000  # in two calls
+    rounds = 500_000
 
-    recording = record([builder.build(source, "-O0"), "sites", 0], tmp_path, "--trace", "t.csv")
+    recording = record([builder.build(source, "-O0"), "sleep", rounds], tmp_path, "--trace", "t.csv")
 
     lines = pd.read_csv(tmp_path / "t.csv", usecols=["line"])["line"]
-    assert (lines == line_of(source, "i < rounds")).sum() == rounds + 2
+    assert (lines == line_of(source, "i < rounds")).sum() == rounds + 1
     assert recording.data.runs[0].stamp_seconds > 0

@@ -55,7 +55,9 @@ class Copier:
                 for index in targets:
                     self.landing_labels.setdefault(graph.starts[index], self._out.new_label())
                 if any(graph.first_counter + index in self._needing_flags for index in targets):
-                    self._passing_flags.update(range(graph.first_counter, graph.first_counter + len(graph.blocks)))
+                    self._passing_flags.update(
+                        range(graph.first_counter, graph.first_counter + len(graph.blocks))
+                    )
             pieces += [(start, end, graph) for start, end in graph.body.ranges]
         for start, end, graph in sorted(pieces, key=lambda piece: piece[0]):
             text = self._plan.binary.read(start, end - start)

@@ -1,15 +1,17 @@
 """Collects samples from whichever source works, and enters them in the ledger."""
 
+import math
 import time
 from collections.abc import Sequence
 
 from stmtprof.recorder.ledger import NOBODY, UNKNOWN_CALLERS, Ledger
-from stmtprof.recorder.sampling.perf import PerfSampler
+from stmtprof.recorder.sampling.perf import PerfSampler, Sample
 from stmtprof.recorder.sampling.sleepers import sleepers
 from stmtprof.recorder.sampling.unwinder import PC, Registers, Unwinder
 from stmtprof.recorder.spaces import Space
 
 _SECONDS_BETWEEN_SLEEPERS = 0.002
+_LONGEST_DRAIN_SECONDS = 0.05  # a thread at the mailbox waits this long, and a ring must not fill meanwhile
 
 
 class Sampler:
@@ -23,6 +25,7 @@ class Sampler:
         self._ledger, self._spaces, self._strangers = ledger, spaces, strangers
         self._perf: PerfSampler | None = None
         self._last_look = time.monotonic() if clock == "wall" else None
+        self._seconds_per_sample = 0.0
         self._expected_execs: list[int] = []
 
     def start_perf(self, threads: Sequence[int]) -> bool:
@@ -87,6 +90,8 @@ class Sampler:
                 self._strangers.discard(pid)
             if parent in self._spaces and parent is not None and pid not in self._spaces:
                 self._spaces[pid] = self._spaces[parent].forked(pid)
+        began = time.monotonic()
+        samples = self._affordable(samples)
         for sample in samples:
             if (
                 self.ignores_traps
@@ -96,12 +101,24 @@ class Sampler:
                 self._ledger.own_seconds += sample.seconds
             else:
                 self.add(sample.pid, sample.tid, sample.seconds, sample.registers, sample.stack)
+        if samples:
+            self._seconds_per_sample += (
+                (time.monotonic() - began) / len(samples) - self._seconds_per_sample
+            ) / 4
         for pid, parent in lineage:
             if parent is None and pid in self._expected_execs:
                 self._expected_execs.remove(pid)
             elif parent is None:
                 self._spaces.pop(pid, None)
                 self._strangers.add(pid)
+
+    def _affordable(self, samples: list[Sample]) -> list[Sample]:
+        """Deep stacks or many cores can make more than can be unwound. Then every so-manyth stands for the rest."""
+        stride = math.ceil(len(samples) * self._seconds_per_sample / _LONGEST_DRAIN_SECONDS)
+        if stride <= 1:
+            return samples
+        groups = (samples[start : start + stride] for start in range(0, len(samples), stride))
+        return [group[-1]._replace(seconds=sum(each.seconds for each in group)) for group in groups]
 
     def _is_in_measured_code(self, pid: int, registers: Registers) -> bool:
         found = self._spaces[pid].locate(registers[PC]) if pid in self._spaces and registers else None
