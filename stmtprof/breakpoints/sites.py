@@ -40,7 +40,7 @@ def needs_probe(graph: Graph, index: int) -> bool:
 
 
 def find_sites(reading: Reading, *, probes: bool = False) -> list[Site]:
-    """By address. Each return has a site to itself and, if asked for, so has each transfer that needs a probe."""
+    """By address. A return has a site to itself and, with `probes`, so has a transfer that needs one."""
     graph = reading.graph
     marks: dict[int, list[Mark]] = {}
     for mark in reading.marks:

@@ -50,7 +50,7 @@ class Traffic:
         return None if other is None else max(0, self.left(source) - self._counters[other])
 
     def ways_out(self, source: int) -> tuple[int, ...]:
-        """How often a branch fell through and was taken, or how often an indirect jump went to each target."""
+        """How often a branch fell through and was taken, or an indirect jump went to each target."""
         block, left = self._graph.blocks[source], self.left(source)
         if block.way is Way.INDIRECT_JUMP:
             return tuple(

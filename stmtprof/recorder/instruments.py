@@ -60,7 +60,7 @@ class Instruments:
         raise self.subjects.why_none()
 
     def resume_while(self, poll: Callable[[], float]) -> Stop:
-        """Lets the program run to its next stop. `poll` returns the seconds until it wants to be called again."""
+        """Lets the program run to its next stop. `poll` returns the seconds until its next call."""
         with ThreadPoolExecutor(1) as executor:
             stop = executor.submit(self.debugger.resume)
             try:
@@ -84,7 +84,7 @@ class Engine(Protocol):
         """Begin to measure, at the program's first instruction or else `midway`, perhaps with a hit."""
 
     def follow(self, ends: Collection[int], condition: str | None, enough: Callable[[], bool]) -> Hit | None:
-        """Let the program run: until it ends, `enough` says so, or it hits one of `ends`, which is returned."""
+        """Let the program run until it ends, `enough` says so, or it hits one of `ends`."""
 
     def is_following(self) -> bool:
         """Whether any process that it measures is still running."""

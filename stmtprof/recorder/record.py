@@ -81,7 +81,7 @@ def _watch(
     on_end: Callable[[], None],
     notify: Callable[[str], None],
 ) -> Ended:
-    """Goes on after the first process has ended while others that are measured still run, such as a daemon."""
+    """Goes on after the first process has ended while others are still measured, such as a daemon."""
     ended_at: float | None = None
     signalled = told = False
 

@@ -29,7 +29,7 @@ def catching(handler: Callable[[int], None]) -> Iterator[None]:
 class Witness:
     """An idle member of stmtprof's process group, with all signals blocked.
 
-    A signal does not tell whether it was sent to one process or to the group, which has the program in it too.
+    A signal does not tell whether it was sent to one process or to the group, program included.
     But in the latter case it is pending here.
     """
 

@@ -74,7 +74,7 @@ class Session:
         self._engine.prepare(self._window.end if self._window else None)
 
     def measure(self, enough: Callable[[], bool], *, attached: bool, on_start: Callable[[], None]) -> None:
-        """Takes a stopped process. Returns when the window has closed, `enough` says so, or all have ended."""
+        """Takes a stopped process, until the window closes, `enough` says so, or all have ended."""
         window, ledger = self._window, self._with.ledger
         self._pid, self._backend = self.debugger.pid, self.debugger.description
         self._whole = not attached and window is None

@@ -134,7 +134,7 @@ class Space:
         self.memo = {}
 
     def locate(self, address: int) -> tuple[Image, int, bool] | None:
-        """The image and file address, and whether the program is just before that rather than in planted code."""
+        """The image and file address, and whether the program is right there, not in planted code."""
         index = bisect_right(self._starts, address) - 1
         if index < 0 or address >= self._spans[index][0]:
             return None

@@ -261,7 +261,7 @@ class StopEngine:
                 account.targets[first + site.block, other, callee] += 1
 
     def _enter_hits(self, tid: int, thread: _Thread) -> None:
-        """A block's count is that of its first site. Where a later one has another, control left or joined."""
+        """A block's count is its first site's. Where a later one differs, control left or joined."""
         ledger = self._with.ledger
         account = ledger.accounts[self._space.pid, tid]
         neighbours = {each + step for each in thread.hits for step in (-1, 0, 1)} - {site_table.NO_SITE}

@@ -13,7 +13,7 @@ STEPS = PROGRAMS / "steps.c"
 
 @pytest.fixture
 def refused(tmp_path):
-    """Runs `stmtprof run`, checks that it fails cleanly before the program prints, and returns the message."""
+    """Checks that `stmtprof run` fails cleanly before the program prints, and returns the message."""
 
     def attempt(*arguments, status=125, under=(), **options):
         earlier = tmp_path / "stmtprof.db"

@@ -7,13 +7,15 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import stmtprof
-from support.samples import line_of
+from stmtprof.cli.main import main
 from stmtprof.profile import store
+from support.samples import line_of
 
 BACKENDS = ("gdb", "lldb")
 ENGINES = ("stop", "jump")
@@ -37,6 +39,37 @@ def run(command, *, stdin=b"", **options):
 
 def run_stmtprof(*arguments, **options):
     return run([STMTPROF, *arguments], **options)
+
+
+def run_here(*arguments, cwd=os.curdir):
+    """As `run_stmtprof`, but in this process: starting Python and pandas would take most of the suite's time."""
+    words = [str(word) for word in arguments]
+    with ThreadPoolExecutor() as readers:
+        with contextlib.ExitStack() as undo:
+            outputs = []
+            for descriptor in (0, 1, 2):
+                reader, writer = os.pipe()
+                own, other = (writer, reader) if descriptor else (reader, writer)
+                earlier = os.dup(descriptor)
+                undo.callback(os.close, earlier)
+                undo.callback(os.dup2, earlier, descriptor)
+                os.dup2(own, descriptor)
+                os.close(own)
+                if descriptor:
+                    outputs.append(readers.submit(_read_all, other))
+                    stream = undo.enter_context(open(descriptor, "w", encoding="utf-8", closefd=False))
+                    redirect = contextlib.redirect_stdout if descriptor == 1 else contextlib.redirect_stderr
+                    undo.enter_context(redirect(stream))
+                else:
+                    os.close(other)
+            undo.enter_context(contextlib.chdir(cwd))
+            status = main(words)
+        return subprocess.CompletedProcess(words, status, *(each.result() for each in outputs))
+
+
+def _read_all(descriptor):
+    with open(descriptor, "rb") as pipe:
+        return pipe.read()
 
 
 @dataclass
@@ -65,7 +98,7 @@ class Recording:
 
     def report(self, view):
         """The rows of `stmtprof report --by VIEW`, as dictionaries of text."""
-        result = run_stmtprof("report", self.path, "--by", view, "--format", "csv")
+        result = run_here("report", self.path, "--by", view, "--format", "csv")
         assert result.returncode == 0, result.stderr.decode()
         return list(csv.DictReader(io.StringIO(result.stdout.decode(), newline="")))
 
@@ -91,7 +124,11 @@ def record(command, directory, *options, backend=None, engine=None, under=(), **
         options += ["--backend", backend]
     if engine:
         options += ["--engine", engine]
-    process = run([*under, STMTPROF, "run", *options, "--", *command], cwd=directory, **run_options)
+    arguments = ["run", *options, "--", *command]
+    if under or run_options:
+        process = run([*under, STMTPROF, *arguments], cwd=directory, **run_options)
+    else:
+        process = run_here(*arguments, cwd=directory)
     assert (directory / name).exists(), f"no profile was saved:\n{process.stderr.decode(errors='replace')}"
     return Recording(process, directory / name)
 

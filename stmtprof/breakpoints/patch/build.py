@@ -38,7 +38,7 @@ class PatchBuilder:
         self._doors = place_doors(plan, detours)
 
     def build(self, sites: Sequence[Site] = (), *, trap_vacated: bool = False) -> Patch:
-        """Each of `sites` is stamped with its index. `trap_vacated` exposes any way back into the original."""
+        """Each of `sites` is stamped with its index. `trap_vacated` exposes any way back."""
         plan, (snippets, routines) = self._plan, _parts(self._key)
         stamps: dict[int, list[tuple[int, int]]] = {}
         for number, site in enumerate(sites):

@@ -45,7 +45,7 @@ class Copier:
         # Four numbers for each run of copied bytes: position, address, length, and where the planted code
         # before it starts if that leaves the stack alone.
         self.runs: list[int] = []
-        # Two numbers for each piece of planted code: position, and the address that control is about to reach.
+        # Two numbers for each piece of planted code: position, and the address that comes next.
         self.planted: list[int] = []
 
     def copy_all(self) -> None:

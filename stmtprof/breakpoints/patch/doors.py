@@ -22,7 +22,7 @@ _WIDEST_PADDING = 64
 class Doors:
     # Where each door's long jump is: at the door itself, or nearby with a short jump leading to it.
     jumps: dict[int, int]
-    # The end of each call that stays in place, by its start. The copy imitates those that made room for a door.
+    # The end of each call that stays in place, by its start. The copy imitates the others.
     calls: dict[int, int]
     vacated: list[tuple[int, int]]  # sorted ranges that may be written
 

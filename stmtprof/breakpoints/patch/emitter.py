@@ -114,7 +114,7 @@ class Emitter:
         return result
 
     def fill(self, layout: Layout) -> dict[str, Positions]:
-        """Returns where the holes of each kind are, since a base has yet to be added to all but the labels."""
+        """Returns where the holes of each kind are: all but the labels still need a base added."""
         places = {}
         for kind in ("label", "original", *_NUMBERS):
             positions, values = _pairs(self._holes[kind])

@@ -1,4 +1,4 @@
-"""Empties the slabs of one installation into the ledger: samples as they come, counts when a thread has ended."""
+"""Empties an installation's slabs into the ledger: samples as they come, counts when a thread ends."""
 
 import struct
 
@@ -53,8 +53,9 @@ class Collector:
                 self._arena.set_word(layout.GIVEN_UP, 1)
         if self._arena.word(layout.GIVEN_UP):
             self._with.ledger.lose_counts(
-                f"Counting stopped when a thread found no room for its counters. At most {layout.MOST_THREADS:,} "
-                f"can be alive at once, and each needs {layout.SLAB_SIZE >> 20} MB of address space (`ulimit -v`)."
+                f"Counting stopped when a thread found no room for its counters. "
+                f"At most {layout.MOST_THREADS:,} can be alive at once, "
+                f"and each needs {layout.SLAB_SIZE >> 20} MB of address space (`ulimit -v`)."
             )
         return busy
 

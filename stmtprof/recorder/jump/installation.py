@@ -54,7 +54,8 @@ class Installation:
             checked(mapped, "map shared memory")
         except OSError as error:
             raise Error(
-                f"Cannot share memory with the program: {error.strerror}.\nCheck `ulimit -f`, or use --engine stop."
+                f"Cannot share memory with the program: {error.strerror}.\n"
+                "Check `ulimit -f`, or use --engine stop."
             ) from None
         finally:
             hands.call(linux.SYS_close, descriptor)

@@ -1,4 +1,4 @@
-"""Finds the base of a frame whose frame pointer is unknown. Of a sleeping thread, Linux tells only pc and sp."""
+"""Finds the base of a frame without its frame pointer. Of a sleeping thread, Linux tells only pc and sp."""
 
 from collections.abc import Callable
 from itertools import count
@@ -14,7 +14,7 @@ _LONGEST_CALL = 8
 
 
 def search_frame(space: Space, image: Image, function: int, sp: int, load: Callable[[int], int]) -> int:
-    """The first word above the frame's fixed part that a call of this function could have pushed ends the frame.
+    """The frame ends at the first word above its fixed part that a call of this function could have pushed.
 
     Raises LookupError at the end of the stack.
     """

@@ -113,7 +113,7 @@ class Sampler:
                 self._strangers.add(pid)
 
     def _affordable(self, samples: list[Sample]) -> list[Sample]:
-        """Deep stacks or many cores can make more than can be unwound. Then every so-manyth stands for the rest."""
+        """Deep stacks or many cores make more than can be unwound. Then one stands for several."""
         stride = math.ceil(len(samples) * self._seconds_per_sample / _LONGEST_DRAIN_SECONDS)
         if stride <= 1:
             return samples

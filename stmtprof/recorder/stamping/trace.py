@@ -42,7 +42,8 @@ class Trace:
 def _statement_cells(subject: Subject, number: int) -> str:
     outline = subject.plan.outline
     statement = outline.statements[number]
-    return f"{csv_cell(statement.file)},{statement.line},{csv_cell(outline.functions[statement.function].name)}\r\n"
+    function = outline.functions[statement.function]
+    return f"{csv_cell(statement.file)},{statement.line},{csv_cell(function.name)}\r\n"
 
 
 def _function_cells(subject: Subject, graph: Graph) -> str | None:

@@ -1,4 +1,4 @@
-"""What the page shows, as JSON. Its bulk is compressed: spelled out, it takes seconds to write and to read."""
+"""What the page shows, as JSON. Its bulk is compressed: spelled out, it takes seconds to read."""
 
 import base64
 import json
