@@ -32,7 +32,7 @@ class Binary:
     segments: list[Segment]
     interpreter: str | None
     needed: list[str]  # the libraries that it names
-    unwind: dict[str, Section]  # ".eh_frame", ".eh_frame_hdr" and ".gcc_except_table", where present
+    unwind: dict[str, Section]  # any of .eh_frame, .eh_frame_hdr, .gcc_except_table and .debug_frame
     symbols: list[Symbol]  # of the functions that it defines, sorted by address
     imports: dict[int, str]  # the function behind each slot that the loader fills, by the slot's address
     pointers: dict[int, int]  # the file address that the loader relocates each other slot to

@@ -1,5 +1,6 @@
 """Read an ELF program or library into a Binary."""
 
+import contextlib
 import os
 import struct
 
@@ -80,6 +81,8 @@ def _describe(elf: ElfFile) -> Binary:
             if section.flags & _SHF_EXECINSTR
         ),
     )
+    with contextlib.suppress(Error):  # if it is damaged, only total times suffer
+        binary.unwind[".debug_frame"] = Section(0, elf.data(".debug_frame"))
     dynamic = b""
     for header in elf.program_headers():
         if header.type == _PT_LOAD:

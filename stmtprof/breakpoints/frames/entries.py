@@ -5,40 +5,16 @@ pyelftools parses all entries at once, which takes a second for libc.
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from stmtprof.breakpoints.binary import Binary, Section
 from stmtprof.breakpoints.frames.cursor import OMITTED, Cursor
+from stmtprof.breakpoints.frames.debug_frame import DebugFrames
+from stmtprof.breakpoints.frames.records import Common, Entry
 
 _USUAL_INDEX = bytes([1, 0x1B, 0x03, 0x3B])  # version 1, and every number in 32 bits
-
-
-@dataclass(slots=True)
-class Common:
-    """A CIE."""
-
-    code_factor: int
-    data_factor: int
-    return_register: int
-    augmented: bool
-    is_signal_frame: bool
-    address_encoding: int = 0
-    handlers_encoding: int = OMITTED
-    program: bytes = b""
-
-
-@dataclass(slots=True)
-class Entry:
-    """An FDE."""
-
-    common: Common
-    start: int
-    end: int
-    handlers: int  # the address of its exception table, or 0
-    program: bytes
 
 
 class FrameTable:
@@ -47,15 +23,15 @@ class FrameTable:
     def __init__(self, binary: Binary) -> None:
         self._sections = binary.unwind
         self._frames = binary.unwind.get(".eh_frame", Section(0, b""))
+        self._debug_frames = DebugFrames(binary)
         self._commons: dict[int, Common] = {}
 
     def entry_at(self, address: int) -> Entry | None:
         starts, positions = self._index
         found = bisect_right(starts, address) - 1
-        if found < 0:
-            return None
-        entry = self._entry(positions[found])
-        return entry if address < entry.end else None
+        if found >= 0 and address < (entry := self._entry(positions[found])).end:
+            return entry
+        return self._debug_frames.entry_at(address)
 
     def landing_pads(self, address: int) -> Iterator[tuple[int, int, int]]:
         """For the function at an address: start and end of code that may throw, and where that lands."""

@@ -1,4 +1,4 @@
-"""Runs an entry's program to learn where a frame keeps its caller's registers. Registers have DWARF's numbers."""
+"""Runs an entry's program to learn where a frame keeps its caller's registers, by DWARF's numbers."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from stmtprof.breakpoints.binary import Section
 from stmtprof.breakpoints.frames.cursor import Cursor
-from stmtprof.breakpoints.frames.entries import Common, Entry
+from stmtprof.breakpoints.frames.records import Common, Entry
 
 
 @dataclass(slots=True)
@@ -95,7 +95,7 @@ _BINARY: dict[int, Callable[[int, int], int]] = {
 
 
 def evaluate(expression: bytes, base: int, registers: Mapping[int, int], load: Callable[[int], int]) -> int:
-    """The operations that linkers' stubs, signal frames and realigned stacks use. Others raise LookupError."""
+    """The operations of linkers' stubs, signal frames and realigned stacks. Others raise LookupError."""
     cursor, stack = Cursor(Section(0, expression)), [base]
     while cursor.position < len(expression):
         opcode = cursor.byte()

@@ -1,0 +1,30 @@
+"""The two records of call frame information."""
+
+from dataclasses import dataclass
+
+from stmtprof.breakpoints.frames.cursor import OMITTED
+
+
+@dataclass(slots=True)
+class Common:
+    """A CIE."""
+
+    code_factor: int
+    data_factor: int
+    return_register: int
+    augmented: bool
+    is_signal_frame: bool
+    address_encoding: int = 0
+    handlers_encoding: int = OMITTED
+    program: bytes = b""
+
+
+@dataclass(slots=True)
+class Entry:
+    """An FDE."""
+
+    common: Common
+    start: int
+    end: int
+    handlers: int  # the address of its exception table, or 0
+    program: bytes
