@@ -1,7 +1,7 @@
 """The qualified name in a C++ symbol, without template arguments and parameters.
 
-Needed only where debug info has no scopes, as at -g1. It reads the Itanium ABI's names and merely skips
-types, so it gives up on the rare symbol with an expression among its template arguments.
+For code without debug info, or whose debug info has no scopes, as at -g1. It reads the Itanium ABI's names
+and merely skips types, so it gives up on the rare symbol with an expression among its template arguments.
 """
 
 import re

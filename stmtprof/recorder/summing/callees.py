@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from stmtprof.breakpoints.debuginfo.demangle import qualified_parts
 from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.breakpoints.traffic import Traffic
@@ -20,6 +21,10 @@ class Callee(NamedTuple):
 
 def measured_callee(subject: Subject, graph: Graph) -> Callee:
     return Callee(subject.plan.outline.functions[graph.body.function].name, subject, graph)
+
+
+def _unprofiled(symbol: str) -> Callee:
+    return Callee("::".join(qualified_parts(symbol)) or symbol)
 
 
 class Callees:
@@ -59,11 +64,11 @@ class Callees:
             return Callee(plan.outline.functions[body.function].name)
         name = plan.imported_name(block)
         if name is None:
-            return Callee(plan.symbol_names.get(target, UNPROFILED))
+            return _unprofiled(plan.symbol_names.get(target, UNPROFILED))
         for each in (subject, *self._subjects):
             if (each, name) in self._definitions:
                 return measured_callee(each, self._definitions[each, name])
-        return Callee(name)
+        return _unprofiled(name)
 
     @cached_property
     def _definitions(self) -> dict[tuple[Subject, str], Graph]:
