@@ -21,7 +21,7 @@ class Shape:
 
 
 def find_shape(graph: Graph) -> Shape:
-    """Walks depth first. In a loop with several entrances, the first one that the walk meets is the header."""
+    """Walks depth first. Of a loop's several entrances, the first that the walk meets is the header."""
     shape = Shape(graph.predecessors(), [], set(), {})
     begun: dict[int, int] = {}
     finished: dict[int, int] = {}  # how many blocks had been begun by then

@@ -8,6 +8,7 @@ from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.plan import Plan, Row
+from stmtprof.breakpoints.strays import is_pascal_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ def _tester_at_top(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape
     for block in (*entrances, *sorted(cycle.latches)):
         statement = _last_statement(rows[block])
         if statement in tested and graph.blocks[block].way in (Way.JUMP, Way.FALL):
-            return statement
+            return NONE if is_pascal_for(plan, statement) else statement
     return NONE
 
 

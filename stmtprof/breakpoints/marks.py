@@ -13,7 +13,9 @@ from dataclasses import dataclass
 from stmtprof.breakpoints.cycles import Shape
 from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.outline import NONE
+from stmtprof.breakpoints.parallel import parallel_loops
 from stmtprof.breakpoints.plan import Plan, Row
+from stmtprof.breakpoints.strays import is_pascal_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +45,21 @@ def find_marks(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape) ->
     function, all_statements = plan.outline.functions[graph.body.function], plan.outline.statements
     may_loop = sum(bit for (statement, _), bit in bits.items() if not all_statements[statement].hides_loops)
     forgotten: dict[tuple[int, int], int] = {}
+    hidden = _hidden_loops(plan, graph, rows, shape)
     for header, cycle in shape.cycles.items():
         inside = 0
         for block in cycle.blocks:
             inside |= held[block]
-        statements = {row.statement for block in cycle.blocks for row in rows[block]} - {NONE}
-        if len(statements) != 1 or not all_statements[statements.pop()].hides_loops:
+        if header not in hidden:
             forgotten.update(((latch, header), inside) for latch in cycle.latches)
+            entrances = set(shape.predecessors[header]) - cycle.latches
             if function.optimised or function.language == "fortran":
-                # The test may have moved to the bottom, and then the code before the loop stands for the first.
+                # The test may have moved to the bottom, and then the code above stands for the first.
                 at_top = firsts[header][0][1] if firsts[header] else 0
-                entrances = set(shape.predecessors[header]) - cycle.latches
                 forgotten.update(((each, header), inside & may_loop & ~at_top) for each in entrances)
+            elif function.language == "pascal":
+                tests = sum(bit for row, bit in firsts[header] if is_pascal_for(plan, row.statement))
+                forgotten.update(((each, header), tests) for each in entrances)
 
     passed = _certainly_passed(shape, held, forgotten)
     marks = []
@@ -65,6 +70,18 @@ def find_marks(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape) ->
             if len(continuing) < len(ways) or block in shape.roots:
                 marks.append(Mark(row.statement, block, row.address, continuing))
     return marks
+
+
+def _hidden_loops(plan: Plan, graph: Graph, rows: list[list[Row]], shape: Shape) -> set[int]:
+    """The headers of the cycles that the source does not have."""
+    alone = {}
+    for header, cycle in shape.cycles.items():
+        statements = {row.statement for block in cycle.blocks for row in rows[block]} - {NONE}
+        if len(statements) == 1 and plan.outline.statements[min(statements)].hides_loops:
+            alone[header] = min(statements)
+    if not alone or (graph.body.is_call and plan.outline.functions[graph.body.function].optimised):
+        return set(alone)  # an optimiser can also take a DO's line away by unrolling it
+    return alone.keys() - parallel_loops(plan.outline, rows, shape, alone)
 
 
 def _telling_rows(plan: Plan, graph: Graph, rows: list[list[Row]]) -> list[list[Row]]:

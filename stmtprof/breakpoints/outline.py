@@ -35,6 +35,14 @@ class Statement(NamedTuple):  # a large program has 200,000, and tuples are made
     hides_loops: bool = False
 
 
+class Select(NamedTuple):
+    """A Fortran SELECT construct."""
+
+    line: int
+    last_line: int  # of the SELECT statement
+    end: int
+
+
 @dataclass(frozen=True, slots=True)
 class Body:
     """Machine code with an entry point of its own. No two bodies overlap."""
@@ -80,3 +88,15 @@ class Outline:
     rows: Rows
     sources: dict[str, str | None]  # the text of each file that is named above; None if it is missing
     warnings: list[str] = field(default_factory=list)
+    selects: dict[str, list[Select]] = field(default_factory=dict)  # those that gfortran compiled, by file
+    _lines: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
+
+    def text(self, statement: int) -> str:
+        """Empty if the source is missing."""
+        _, file, line, last_line, _ = self.statements[statement]
+        return "\n".join(self.lines(file)[line - 1 : last_line])
+
+    def lines(self, file: str) -> list[str]:
+        if file not in self._lines:
+            self._lines[file] = (self.sources.get(file) or "").split("\n")
+        return self._lines[file]

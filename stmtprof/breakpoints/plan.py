@@ -16,7 +16,7 @@ from stmtprof.breakpoints.frames.entries import FrameTable
 from stmtprof.breakpoints.jump_tables import indirect_targets
 from stmtprof.breakpoints.listing import CALLS, Listing, UnmeasurableError, Way
 from stmtprof.breakpoints.outline import NONE, Body, Outline
-from stmtprof.breakpoints.stale_rows import RowMender
+from stmtprof.breakpoints.stale_rows import mend_rows
 from stmtprof.selection import Selection
 
 
@@ -57,7 +57,7 @@ class Plan:
     def rows(self, graph: Graph) -> list[list[Row]]:
         """The rows of each block. One that a block inherits from the code before it moves to its start.
 
-        A block that is only a place to land inherits nothing: the compiler gave it no line, rather than that one.
+        A block that is only a place to land inherits nothing: the compiler gave it no line at all.
         """
         table = self.outline.rows
         columns = (table.address, table.statement, table.column, table.inlining, table.begins)
@@ -127,7 +127,7 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
             plan.give_up(body, str(reason))
 
     boundaries = sorted({target for listing in listings.values() for _, target in listing.references})
-    frames, mender = FrameTable(binary), RowMender(outline)
+    frames = FrameTable(binary)
     for body, listing in listings.items():
         try:
             graph = _graph(binary, frames, body, listing, boundaries, cuts)
@@ -136,7 +136,7 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
             continue
         function = outline.functions[body.function]
         if function.language == "fortran" and not function.optimised:
-            mender.mend(graph, listing)
+            mend_rows(outline, graph, listing)
         graph.first_counter = plan.counters
         plan.counters += graph.counters
         plan.graphs[body.entry] = graph

@@ -7,6 +7,8 @@ from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.loops import SourceLoop, find_loops
 from stmtprof.breakpoints.marks import Mark, find_marks
 from stmtprof.breakpoints.plan import Plan
+from stmtprof.breakpoints.reshaping import reshaped_loops
+from stmtprof.breakpoints.strays import without_strays
 
 
 class Reading:
@@ -15,8 +17,8 @@ class Reading:
     def __init__(self, plan: Plan, graph: Graph) -> None:
         self.plan = plan
         self.graph = graph
-        self.rows = plan.rows(graph)
         self.shape = find_shape(graph)
+        self.rows = without_strays(plan, graph, plan.rows(graph), self.shape.predecessors)
 
     @cached_property
     def marks(self) -> list[Mark]:
@@ -27,6 +29,10 @@ class Reading:
     def loops(self) -> list[SourceLoop]:
         loops = find_loops(self.plan, self.graph, self.rows, self.shape)
         return [loop for loop in loops if self.plan.is_selected(loop.statement)]
+
+    @cached_property
+    def reshaped(self) -> set[int]:
+        return reshaped_loops(self.plan, self.graph, self.rows, self.shape, self.loops)
 
     @cached_property
     def parts(self) -> dict[int, dict[int, list[tuple[int, int]]]]:

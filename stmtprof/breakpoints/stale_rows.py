@@ -1,20 +1,21 @@
-"""Mends the line table of unoptimised Fortran.
+"""Mends the line table of unoptimised Fortran, where a construct's code has another statement's line.
 
-gfortran gives the code that it adds around a construct the place of the last statement inside it. That
-statement would then seem to run whenever a loop ends, or a SELECT CASE begins.
+gfortran gives the choice of a SELECT's case to the last statement inside. flang gives the loops of a WHERE or
+FORALL block to the statement before it. Stale rows after their statement's own code are left to `strays`.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
 
-from stmtprof.breakpoints.flow import Graph
-from stmtprof.breakpoints.listing import Listing, Way
-from stmtprof.breakpoints.outline import NONE, Outline
+from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.listing import CALLS, Listing, Way
+from stmtprof.breakpoints.outline import NONE, Outline, Select, Statement
 
-_SELECT = re.compile(r"[\s\d]*(\w+\s*:\s*)?select\s*(case|type|rank)\s*\(", re.IGNORECASE)
-_COMPARISON = 2  # instructions: compare a register, and branch
+_MASKED = re.compile(r"[\s\d]*(\w+\s*:\s*)?(where|forall)\s*\(", re.IGNORECASE)
+_LOOP_END = re.compile(r"\s*\d+\s*continue", re.IGNORECASE)
+_COMPARISON = 3  # instructions: load or subtract, compare, and branch
 
 
 @dataclass(slots=True)
@@ -27,114 +28,165 @@ class _Stretch:
     end: int
 
 
-class RowMender:
-    def __init__(self, outline: Outline) -> None:
+def mend_rows(outline: Outline, graph: Graph, listing: Listing) -> None:
+    rows = outline.rows
+    for start, end in graph.body.ranges:
+        first, last = rows.address.searchsorted((start, end)).tolist()
+        addresses = [*rows.address[first:last].tolist(), end]
+        statements = rows.statement[first:last].tolist()
+        stretches = list(map(_Stretch, range(first, last), statements, addresses, addresses[1:]))
+        mender = _Mender(outline, graph, listing, stretches)
+        mender.return_dispatches()
+        mender.return_masked_loops()
+        mender.return_closing_jumps()
+        mender.disown_landings()
+        rows.address[first:last] = [each.start for each in stretches]
+        rows.statement[first:last] = [each.statement for each in stretches]
+
+
+class _Mender:
+    def __init__(self, outline: Outline, graph: Graph, listing: Listing, stretches: list[_Stretch]) -> None:
         self._outline = outline
-        self._lines: dict[str, list[str]] = {}
+        self._statements = outline.statements
+        self._graph = graph
+        self._listing = listing
+        self._stretches = stretches
 
-    def mend(self, graph: Graph, listing: Listing) -> None:
-        rows = self._outline.rows
-        stretches = []
-        for start, end in graph.body.ranges:
-            first, last = rows.address.searchsorted((start, end)).tolist()
-            addresses = [*rows.address[first:last].tolist(), end]
-            statements = rows.statement[first:last].tolist()
-            stretches += map(_Stretch, range(first, last), statements, addresses, addresses[1:])
-        self._return_dispatches(graph, listing, stretches)
-        self._disown_landings(graph, listing, stretches)
-        for stretch in stretches:
-            rows.statement[stretch.row] = stretch.statement
-
-    def _return_dispatches(self, graph: Graph, listing: Listing, stretches: list[_Stretch]) -> None:
+    def return_dispatches(self) -> None:
         """The comparisons and the jump table that choose a case belong to the SELECT."""
-        statements = self._outline.statements
-        runs = [list(run) for _, run in groupby(stretches, lambda each: each.statement)]
-        last_run = {run[0].statement: index for index, run in enumerate(runs)}
-        seen: set[int] = set()
-        for index, run in enumerate(runs[1:-1], 1):
-            before, own, after = (runs[index + step][0].statement for step in (-1, 0, 1))
-            seen.add(before)
-            if (
-                NONE in (before, own, after)
-                or own in seen
-                or len({statements[each].file for each in (own, after)}) > 1
-            ):
-                continue
-            selects = self._is_select(before)
-            block = graph.block_at(run[-1].end - 1)
-            branches = block is not None and graph.blocks[block].way in (
-                Way.JUMP,
-                Way.BRANCH,
-                Way.INDIRECT_JUMP,
-            )
-            if (
-                branches
-                and after not in seen
-                and statements[after].line < statements[own].line
-                and last_run[own] > index
-            ):
-                dispatch = run
-            elif selects:  # the only case has one statement, which follows without a break
-                dispatch = self._comparisons(graph, listing, run)
-            else:
-                continue
-            for stretch in dispatch:
-                stretch.statement = before if selects else NONE
+        present = [self._statements[each] for each in {each.statement for each in self._stretches} - {NONE}]
+        for file in {each.file for each in present}:
+            lines = sorted(each.line for each in present if each.file == file)
+            for select in self._outline.selects.get(file, ()):  # outer ones first
+                if bisect_right(lines, select.last_line) < bisect_left(lines, select.end):
+                    self._return_dispatch(file, select)
 
-    def _comparisons(self, graph: Graph, listing: Listing, run: list[_Stretch]) -> list[_Stretch]:
-        def only_compares(stretch: _Stretch) -> bool:
-            transfers = sum(
-                stretch.start <= block.last < stretch.end
-                for block in graph.blocks
-                if block.way is not Way.FALL
-            )
-            return (
-                len(listing.instructions.intersection(range(stretch.start, stretch.end)))
-                <= _COMPARISON * transfers
-            )
-
-        return run[
-            : next((index for index, each in enumerate(run[:-1]) if not only_compares(each)), len(run) - 1)
+    def _return_dispatch(self, file: str, select: Select) -> None:
+        inside = [
+            index
+            for index, each in enumerate(self._stretches)
+            if each.statement != NONE
+            and self._statements[each.statement].file == file
+            and select.last_line < self._statements[each.statement].line < select.end
         ]
+        if not inside:
+            return
+        function = self._statements[self._stretches[inside[0]].statement].function
+        before = self._stretches[max(inside[0] - 1, 0)]
+        # The stale place can be a declaration's too, and that of a SELECT TYPE always is.
+        if before.statement == NONE and self._chooses(before):
+            dispatch = [before]
+        else:
+            dispatch = self._dispatch([self._stretches[index] for index in inside], select)
+        if dispatch:
+            number = self._number(Statement(function, file, select.line, select.last_line, True))
+            for stretch in dispatch:
+                stretch.statement = number
 
-    def _disown_landings(self, graph: Graph, listing: Listing, stretches: list[_Stretch]) -> None:
-        """A jump lands on a no-op to give it a line. That is right only for EXIT, CYCLE, RETURN and the like."""
-        jumps = {block.last for block in graph.blocks if block.way is Way.JUMP}
+    def _dispatch(self, inside: list[_Stretch], select: Select) -> list[_Stretch]:
+        """A construct's first stretches, up to the choice. Nothing if the selector is a constant."""
+        stale = inside[0].statement
+        run = inside[: next((at for at, each in enumerate(inside) if each.statement != stale), len(inside))]
+        last = next((at for at, each in enumerate(run) if self._chooses(each)), None)
+        if last is None:
+            return []
+        _, file, line, _, _ = self._statements[stale]
+        first_line = min(self._statements[each.statement].line for each in inside)
+        # A SELECT that is all of the only case has the same stale place, and its choice comes next.
+        is_shared = any(
+            select.line < each.line < first_line and line < each.end for each in self._outline.selects[file]
+        )
+        if first_line < line and not is_shared:
+            return run
+        return run[: last + 1] if last + 1 < len(run) and self._only_compares(run[last]) else []
+
+    def _chooses(self, stretch: _Stretch) -> bool:
+        """Whether it ends in branches, and perhaps a jump to the default."""
+        ways = [each.way for each in self._transfers(stretch) if each.way is not Way.JUMP]
+        return bool(ways) and ways[-1] in (Way.BRANCH, Way.INDIRECT_JUMP)
+
+    def _only_compares(self, stretch: _Stretch) -> bool:
+        transfers = self._transfers(stretch)
+        if any(block.way in CALLS for block in transfers):
+            return True  # the runtime library compares strings
+        return len(self._instructions(stretch)) <= _COMPARISON * len(transfers)
+
+    def _number(self, statement: Statement) -> int:
+        """A SELECT on a plain variable has no row of its own, and so is not yet a statement."""
+        for each in self._stretches:
+            if each.statement != NONE and self._statements[each.statement][:3] == statement[:3]:
+                return each.statement
+        self._statements.append(statement)
+        return len(self._statements) - 1
+
+    def return_masked_loops(self) -> None:
+        """A loop with nothing below a WHERE or FORALL is that statement's, unless it is the DO around it."""
+        present = {each.statement for each in self._stretches} - {NONE}
+        masked = {each for each in present if _MASKED.match(self._outline.text(each))}
+        if not masked:
+            return
+        starts = [each.start for each in self._stretches]
+        loops = sorted(
+            (block.target, block.end)
+            for block in self._graph.blocks
+            if block.taken is not None and block.target and starts[0] <= block.target <= block.start
+        )
+        heads = set()
+        for start, end in loops:
+            loop = self._stretches[bisect_right(starts, start) - 1 : bisect_left(starts, end)]
+            numbers = [each.statement for each in loop if each.statement != NONE]
+            if not numbers:
+                continue
+            lowest = max(numbers, key=lambda each: self._statements[each].line)
+            if not self._statements[numbers[0]].hides_loops and numbers[0] not in heads:
+                heads.add(numbers[0])
+            elif lowest in masked:
+                for stretch in loop:
+                    stretch.statement = lowest
+
+    def return_closing_jumps(self) -> None:
+        """flang can give the jump that ends a case to the statement that begins the next."""
+        jumps = {each.last: each.end for each in self._graph.blocks if each.way is Way.JUMP}
+        seen = set()
+        for stretch in self._stretches:
+            if stretch.statement not in seen and jumps.get(stretch.start, stretch.end) < stretch.end:
+                block = self._graph.blocks[self._graph.block_at(stretch.start) or 0]
+                if block.start < stretch.start and block.target and block.target >= stretch.end:
+                    stretch.start = block.end
+            seen.add(stretch.statement)
+
+    def disown_landings(self) -> None:
+        """A jump lands on a no-op to give it a line. That is right only for EXIT, RETURN and the like."""
         by_statement = defaultdict(list)
-        for stretch in stretches:
+        for stretch in self._stretches:
             if stretch.statement != NONE and stretch.start < stretch.end:
                 by_statement[stretch.statement].append(stretch)
-        after_loops = self._loop_exits(graph, stretches)
-
-        def is_idle(stretch: _Stretch) -> bool:
-            instructions = listing.instructions.intersection(range(stretch.start, stretch.end))
-            return all(each in listing.padding or each in jumps for each in instructions)
-
-        for own in by_statement.values():
-            landings = [each for each in own if each.start in listing.padding and is_idle(each)]
-            if landings and all(map(is_idle, own)):
-                landings = [each for each in landings if each.start in after_loops][: len(own) - 1]
+        after_loops = {
+            block.target
+            for statement, own in by_statement.items()
+            if not self._statements[statement].hides_loops
+            for stretch in own
+            for block in self._transfers(stretch)
+            if block.way is Way.BRANCH
+        }
+        for statement, own in by_statement.items():
+            landings = [each for each in own if each.start in self._listing.padding and self._is_idle(each)]
+            if landings and all(map(self._is_idle, own)):
+                landings = [each for each in landings if each.start in after_loops]
+                if not _LOOP_END.match(self._outline.text(statement)):
+                    del landings[len(own) - 1 :]  # a RETURN may really follow the loop
             for stretch in landings:
                 stretch.statement = NONE
 
-    def _loop_exits(self, graph: Graph, stretches: list[_Stretch]) -> set[int]:
-        """Where the branches of DO statements lead."""
-        statements = self._outline.statements
-        targets = {block.last: block.target or 0 for block in graph.blocks if block.way is Way.BRANCH}
-        loops = [
-            each
-            for each in stretches
-            if each.statement != NONE and not statements[each.statement].hides_loops
-        ]
-        return {
-            targets[address]
-            for each in loops
-            for address in range(each.start, each.end)
-            if address in targets
-        }
+    def _is_idle(self, stretch: _Stretch) -> bool:
+        jumps = {block.last for block in self._transfers(stretch) if block.way is Way.JUMP}
+        return all(each in self._listing.padding or each in jumps for each in self._instructions(stretch))
 
-    def _is_select(self, number: int) -> bool:
-        statement = self._outline.statements[number]
-        if statement.file not in self._lines:
-            self._lines[statement.file] = (self._outline.sources.get(statement.file) or "").split("\n")
-        return any(map(_SELECT.match, self._lines[statement.file][statement.line - 1 : statement.line]))
+    def _instructions(self, stretch: _Stretch) -> set[int]:
+        return self._listing.instructions.intersection(range(stretch.start, stretch.end))
+
+    def _transfers(self, stretch: _Stretch) -> list[Block]:
+        """The blocks whose last instruction is in a stretch and transfers control."""
+        starts = self._graph.starts
+        near = self._graph.blocks[bisect_right(starts, stretch.start) - 1 : bisect_left(starts, stretch.end)]
+        return [each for each in near if each.way is not Way.FALL and each.last < stretch.end]

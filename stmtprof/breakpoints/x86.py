@@ -1,7 +1,9 @@
 """Decodes x86-64 code."""
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum, auto
+from functools import cache
 
 from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits
 
@@ -142,6 +144,18 @@ def stub_slot(binary: Binary, address: int) -> int | None:
         if instruction.code not in (Code.ENDBR64, Code.MOV_R32_IMM32):
             break
     return None
+
+
+def has_packed_arithmetic(binary: Binary, start: int, end: int) -> bool:
+    return not _packed_arithmetic().isdisjoint(each.mnemonic for each in decode(binary, start, end))
+
+
+@cache
+def _packed_arithmetic() -> set[int]:
+    names = re.compile(
+        r"V?(?:(?:ADD|SUB|MUL|DIV|MIN|MAX|SQRT|FN?M\w+)P[SD]|P(?:ADD|SUB|MUL|MADD|MIN|MAX)\w+)"
+    )
+    return {number for name, number in vars(Mnemonic).items() if names.fullmatch(name)}
 
 
 def is_padding(binary: Binary, start: int, end: int) -> bool:

@@ -18,7 +18,7 @@ from stmtprof.profile.data import ProfileData
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
 from stmtprof.recorder.sampling.perf import PerfSampler
-from stmtprof.recorder.session import Session, open_session
+from stmtprof.recorder.session import open_session
 
 _PATIENCE_SECONDS = 1.0
 _MOST_OVERHEAD = 4  # of counting; a replay that is faster by more did less work

@@ -182,7 +182,7 @@ CONCURRENT = """
           m(i, 1) = 2
         end if
       end do
-      do concurrent (i = 1:n, u(i) > 0)
+      do concurrent (i = 1:n, u(i) > 0)  ! @masked_do
         m(i, i) = 3  ! @masked
       end do
       print *, m
@@ -195,8 +195,8 @@ def test_do_concurrent_gets_the_code_that_controls_it(tmp_path):
     for mark in ("single", "double", "block"):
         [body] = program.rows(mark)
         assert program.rows(f"{mark}_do")[0] < body and not program.statement(f"{mark}_do").hides_loops
+    assert program.rows("masked_do")[0] < program.rows("masked")[0]
     # Where the loop stays with the statement, its trips are executions.
-    assert not program.statement("masked").hides_loops
     optimised = build(tmp_path, {}, "gfortran -g -O2 -shared -fPIC a.f90 -o prog")
     assert not optimised.statement("double").hides_loops
 

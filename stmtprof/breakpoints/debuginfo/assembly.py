@@ -205,4 +205,5 @@ class _Assembly:
                 paths[number]: sources.text(number)
                 for number in sorted({*files, *(each.file for each, _ in used)})
             },
+            selects=self._texts.gfortran_selects(),
         )

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from stmtprof.breakpoints.debuginfo.fortran_lines import LogicalLine
+from stmtprof.breakpoints.outline import Select
 
 
 class Kind(Enum):
@@ -56,6 +57,7 @@ class ConcurrentLoop:
 @dataclass(slots=True)
 class FortranSource:
     concurrent_loops: list[ConcurrentLoop] = field(default_factory=list)
+    selects: list[Select] = field(default_factory=list)
     statements: list[FortranStatement] = field(default_factory=list)
     procedures: list[Procedure] = field(default_factory=list)
     spellings: dict[str, str] = field(default_factory=dict)  # of the names of program units, by lower case
@@ -86,6 +88,9 @@ _INTERFACE = _pattern(r"(?:abstract)?interface")
 _DO = _pattern(r"do(?:$|\d|,|while\(|concurrent\(|[\w$]+=)")
 _DO_LABEL = _pattern(r"do0*(\d*)")
 _CONCURRENT = _pattern(r"do\d*,?concurrent\(")
+_SELECT = _pattern(r"select(?:case|type|rank)\(\)$")
+_MASKED_BLOCK = _pattern(r"(?:where|forall)\(\)$")
+_END_MASKED_BLOCK = _pattern(r"end(?:where|forall)")
 _INDEX = _pattern(r"=.*:")
 _STRUCTURE = _pattern(
     r"else(?!if)|end(?!file|type|enum|interface|structure|union|map)|continue|case|typeis|classis|classdefault"
@@ -133,6 +138,8 @@ class _Scanner:
         self._loops: list[
             tuple[str, LogicalLine, list[str]]
         ] = []  # open: label, line, and a concurrent one's header
+        self._selects: list[LogicalLine] = []  # open
+        self._masked_blocks = 0  # open WHERE and FORALL constructs
         self._follows_end = False
         self._interfaces = 0
         self._expects_header = True
@@ -140,7 +147,7 @@ class _Scanner:
 
     def add(self, line: LogicalLine) -> None:
         kind, can_loop, procedure = Kind.DECLARATION, False, self._current()
-        labels = {line.label}
+        labels, is_masked = {line.label}, self._masked_blocks > 0
         for text in line.text.split(";"):
             bare = text.lstrip("0123456789")
             labels.add(text[: len(text) - len(bare)].lstrip("0"))
@@ -156,10 +163,28 @@ class _Scanner:
                 procedure = self._current()
             self._track_loops("" if is_assignment else shape, bare, labels, line)
             if not is_assignment:
+                self._track_constructs(shape, line)
                 can_loop = can_loop or bool(_DO.match(shape)) or _can_jump_to(labels - {""}, bare)
+        if is_masked:
+            # Compilers fuse and split the loops of such a block as they like, so it is one statement.
+            self.source.statements[-1].last = line.last
+            return
         self.source.statements.append(
             FortranStatement(line.first, line.last, kind, can_loop, procedure, line.is_conditional)
         )
+
+    def _track_constructs(self, shape: str, line: LogicalLine) -> None:
+        if _SELECT.match(shape):
+            self._selects.append(line)
+        elif self._selects and shape.lower().startswith("endselect"):
+            start = self._selects.pop()
+            self.source.selects.append(Select(start.first, start.last, line.first))
+        elif _MASKED_BLOCK.match(shape):
+            self._masked_blocks += 1
+        elif self._masked_blocks and _END_MASKED_BLOCK.match(shape):
+            self._masked_blocks -= 1
+        elif self._masked_blocks and not shape.lower().startswith(("where", "forall", "elsewhere")):
+            self._masked_blocks = 0  # each branch of an #if has opened the block
 
     def _track_loops(self, shape: str, text: str, labels: set[str], line: LogicalLine) -> None:
         lower = shape.lower()

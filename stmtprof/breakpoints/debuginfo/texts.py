@@ -10,7 +10,7 @@ from stmtprof.breakpoints.debuginfo.fortran import ConcurrentLoop, FortranStatem
 from stmtprof.breakpoints.debuginfo.fortran_lines import Form, form_of, logical_lines
 from stmtprof.breakpoints.debuginfo.pascal_source import PascalSource
 from stmtprof.breakpoints.debuginfo.sources import Sources
-from stmtprof.breakpoints.outline import NONE
+from stmtprof.breakpoints.outline import NONE, Select
 
 _DIRECTIVE = re.compile(r"(?:\s*!|[c*])\$(?:omp|acc)", re.IGNORECASE)
 
@@ -21,6 +21,7 @@ class _FortranFile:
         # The code of a loop under an OpenMP directive has the directive's line.
         directives = {n for n, line in enumerate(text.split("\n"), 1) if _DIRECTIVE.match(line)}
         self.concurrent_loops = source.concurrent_loops
+        self.selects = sorted(source.selects)
         self.spellings = source.spellings
         self.entries = {line for each in source.procedures if each.is_entry for line in _lines(each)}
         self.by_line = {line: each for each in source.statements for line in _lines(each)}
@@ -60,8 +61,15 @@ class Texts:
 
     def gfortran_concurrent_loops(self) -> dict[int, list[ConcurrentLoop]]:
         """By file."""
+        return {file: text.concurrent_loops for file, text in self._of_gfortran() if text.concurrent_loops}
+
+    def gfortran_selects(self) -> dict[str, list[Select]]:
+        """By path."""
+        return {self._sources.paths[file]: text.selects for file, text in self._of_gfortran()}
+
+    def _of_gfortran(self) -> list[tuple[int, _FortranFile]]:
         files = (file for file, build in self._builds.items() if build.is_gcc and file != NONE)
-        return {file: loops for file in files if (loops := self._fortran_file(file).concurrent_loops)}
+        return [(file, self._fortran_file(file)) for file in files]
 
     def _procedure(self, routine: Routine) -> Procedure | None:
         """None for an ENTRY too, whose statements are those of its procedure."""

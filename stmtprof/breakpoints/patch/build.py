@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 
-from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.patch import layout
 from stmtprof.breakpoints.patch.assembler import Assembly, assemble
 from stmtprof.breakpoints.patch.copier import Copier

@@ -31,6 +31,7 @@ class Counts:
         self, ledger: Ledger, subjects: Sequence[Subject], branches: dict[Subject, Branches]
     ) -> None:
         self._ledger, self._branches = ledger, branches
+        self.reshaped: set[int] = set()  # the profile's statements that ran and head a reshaped loop
         self._callees = Callees(subjects)
         self._graphs = [(subject, graph) for subject in subjects for graph in subject.plan.graphs.values()]
         self._firsts = [subject.first_counter + graph.first_counter for subject, graph in self._graphs]
@@ -78,6 +79,8 @@ class Counts:
             if count := traffic.executions(mark):
                 row = sheet.statement(numbering.statements[mark.statement])
                 row.count += count
+                if mark.statement in reading.reshaped:
+                    self.reshaped.add(row.statement)
                 involved = (mark.block, *(reading.shape.predecessors[mark.block] if mark.except_from else ()))
                 row.exact &= sound and row.statement not in numbering.partial and stopped.isdisjoint(involved)
 

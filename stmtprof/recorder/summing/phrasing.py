@@ -35,14 +35,10 @@ _FORTRAN_PHRASES = [
 class Phrasing:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._lines: dict[str, list[str]] = {}
 
     def of(self, number: int) -> Phrase:
-        function, file, line, last_line, _ = self._outline.statements[number]
-        language = self._outline.functions[function].language
-        if file not in self._lines:
-            self._lines[file] = (self._outline.sources.get(file) or "").split("\n")
-        text = "\n".join(self._lines[file][line - 1 : last_line])
+        language = self._outline.functions[self._outline.statements[number].function].language
+        text = self._outline.text(number)
         if language == "fortran":
             return _fortran(text) if text else Phrase.CHOICE
         if language == "pascal" and _PASCAL_CHOICE.match(text):

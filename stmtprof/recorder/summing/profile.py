@@ -1,5 +1,8 @@
 """Puts a profile together, with the warnings that its numbers call for."""
 
+import os
+from collections import Counter
+
 from stmtprof.breakpoints.patch.runtime import FAULT_SIGNALS
 from stmtprof.profile.data import ProfileData, Run, Thread
 from stmtprof.recorder.instruments import Instruments
@@ -10,6 +13,7 @@ from stmtprof.recorder.summing.counts import Counts
 from stmtprof.recorder.summing.sheet import Sheet
 from stmtprof.recorder.summing.times import Times
 
+_LOOPS_NAMED = 3
 _FEWEST_SAMPLES = 20
 _WORTH_A_WARNING = 0.05  # of the time
 _SLACK_SECONDS = 0.05  # loading and leaving, which are not sampled
@@ -53,6 +57,8 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
             profile.statements[number].state = "not_measured"
 
     run.warnings += dict.fromkeys(ledger.warnings)
+    if counts.reshaped:
+        run.warnings.append(_about_reshaped_loops(profile, counts.reshaped))
     _describe_timing(instruments, run, cpu_seconds, attributed if is_timed else None)
     if run.seconds and shallow > run.seconds * _WORTH_A_WARNING:
         run.warnings.append(
@@ -60,6 +66,20 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
             "so the total times of outer functions are too low."
         )
     return profile
+
+
+def _about_reshaped_loops(profile: ProfileData, statements: set[int]) -> str:
+    counts: Counter[str] = Counter()
+    for tally in profile.statement_tallies:
+        if tally.statement in statements:
+            statement = profile.statements[tally.statement]
+            counts[f"{os.path.basename(profile.files[statement.file].path)}:{statement.line}"] += tally.count
+    places = ", ".join(place for place, _ in counts.most_common(_LOOPS_NAMED))
+    more = f" and {len(counts) - _LOOPS_NAMED} more" if len(counts) > _LOOPS_NAMED else ""
+    return (
+        f"Loops look vectorised or unrolled at {places}{more}, so counts in them can be below the source's. "
+        "Their times hold; -O0 or -Og gives the source's counts."
+    )
 
 
 def _describe_timing(
