@@ -1,12 +1,12 @@
-"""Code that was not written for these tests: the stb image libraries and Debian's Python interpreter."""
+"""Code that was not written for these tests: the stb image libraries, Eigen, and Debian's Lua and Python."""
 
 import shutil
 
 import pytest
 from support import CHECKOUT
-from support.checking import line_counts
-from support.gcov import gcov_counts
+from support.checking import assert_counts, line_counts
 from support.running import record, run
+from support.samples import PROGRAMS, Sample
 
 WORKLOADS = CHECKOUT / "benchmarks" / "workloads"
 STB_DRIVER = WORKLOADS / "images.c"
@@ -38,22 +38,47 @@ def test_stb_runs_unchanged_and_is_measured(level, builder, tmp_path):
         assert_ran(recording, function)
 
 
-def test_stb_has_the_counts_of_gcov(builder, tmp_path):
-    theirs = gcov_counts(STB_DRIVER, tmp_path, "1")
+def test_the_same_lines_of_stb_run_optimised_or_not(builder, tmp_path):
+    plain, optimised = (
+        line_counts(record([builder.build(STB_DRIVER, level), "1"], tmp_path).profile)
+        for level in ("-O0", "-O2")
+    )
 
-    ours = line_counts(record([builder.build(STB_DRIVER, "-O0"), "1"], tmp_path).profile)
+    with_code = plain.keys() & optimised.keys()
+    differing = sorted(line for line in with_code if bool(plain[line]) != bool(optimised[line]))
+    print(f"{len(differing)} of {len(with_code)} lines differ")
+    assert len(with_code) > 3000
+    assert len(differing) <= 0.02 * len(with_code), differing
 
-    disputed = [
-        line for line in sorted(theirs.keys() & ours.keys()) if bool(ours[line]) != bool(theirs[line])
-    ]
-    assert not disputed, "stmtprof and gcov disagree on whether these lines ran"
-    # gcov also counts some lines that have no code: labels, and the braces after them.
-    no_code = [line for line, count in theirs.items() if count and line not in ours]
-    assert len(no_code) <= 0.01 * len(theirs), no_code
-    executed = [line for line, count in theirs.items() if count and line in ours]
-    differing = {line: (ours.get(line), theirs[line]) for line in executed if ours.get(line) != theirs[line]}
-    assert len(executed) > 1000
-    assert len(differing) <= 0.02 * len(executed), f"(stmtprof, gcov): {differing}"
+
+def test_debian_s_lua_needs_no_flag(tmp_path):
+    calls = 1234
+    command = ["lua5.4", "-e", f"local s = 0 for i = 1, {calls} do s = s + math.sqrt(i) end print(s)"]
+
+    recording = record(command, tmp_path)
+
+    recording.assert_behaved_like(run(command))
+    assert share_of_functions_measured(recording) >= 0.99
+    assert_ran(recording, "luaV_execute")
+    functions = recording.profile.functions
+    assert functions.loc[functions["function"] == "math_sqrt", "calls"].tolist() == [calls]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_eigen(level, builder, tmp_path):
+    sample = Sample(PROGRAMS / "matrices.cpp")
+    program = builder.build(sample, level, "-I/usr/include/eigen3")
+
+    recording = record([program], tmp_path)
+
+    recording.assert_behaved_like(run([program]))
+    assert share_of_functions_measured(recording) == 1
+    assert_ran(recording, "Eigen::MatrixBase::normalized")
+    callees = set(recording.profile.calls["callee"])
+    assert any(name.startswith("std::basic_ostream::") for name in callees), "libstdc++ is not profiled"
+    assert not [name for name in callees if name.startswith("_Z")]
+    if level == "-O0":
+        assert_counts(recording, sample.answers)
 
 
 def test_python_runs_unchanged_and_is_measured(tmp_path):

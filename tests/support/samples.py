@@ -67,13 +67,17 @@ class Sample:
 
     @property
     def answers(self):
-        answers = Answers()
-        for source in [self.main, *self.libraries]:
-            for number, text in enumerate(source.read_text().splitlines(), start=1):
-                if comment := _ANSWERS.search(text):
-                    for clause in comment[1].split(";"):
-                        _add_answer(answers, (str(source), number), clause.strip())
-        return answers
+        return answers_in([self.main, *self.libraries])
+
+
+def answers_in(sources):
+    answers = Answers()
+    for source in sources:
+        for number, text in enumerate(source.read_text().splitlines(), start=1):
+            if comment := _ANSWERS.search(text):
+                for clause in comment[1].split(";"):
+                    _add_answer(answers, (str(source), number), clause.strip())
+    return answers
 
 
 def samples_in(*directories):

@@ -1,0 +1,188 @@
+"""The same source gives the same counts, whichever compiler built it and however its debug info was written.
+
+docs/support.md lists what is built here.
+"""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from support.checking import assert_call_sites, assert_calls, assert_counts, assert_loops, line_counts
+from support.running import ENGINES, record, run
+from support.samples import PROGRAMS, SAMPLES, answers_in, line_of
+
+FLANG = "flang-new-19"
+APART = "objcopy --only-keep-debug prog prog.debug && objcopy -S --add-gnu-debuglink=prog.debug prog"
+DWZ = "cp prog twin && dwz -m common.dwz prog twin"
+
+
+@dataclass(frozen=True)
+class Build:
+    sample: str  # a file or a directory under samples/
+    command: str  # for the shell, in a copy of the sample; it leaves `prog`
+
+    def __str__(self):
+        return self.command
+
+    def make(self, directory):
+        """Returns the program and the answers that its sources state."""
+        sample = SAMPLES / self.sample
+        if sample.is_dir():
+            shutil.copytree(sample, directory, dirs_exist_ok=True)
+        else:
+            shutil.copy(sample, directory)
+        answers = answers_in([path for path in directory.rglob("*") if path.is_file()])
+        result = subprocess.run(self.command, shell=True, cwd=directory, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return directory / "prog", answers
+
+
+def single(sample, compiler, flags=""):
+    return Build(sample, f"{compiler} -g {flags} {Path(sample).name} -o prog")
+
+
+def mixed(flags="", *, c="gcc", fortran="gfortran", link="", then="true"):
+    parts = [f"{c} -g {flags} -c {side}/part.c -o {side}.o" for side in ("left", "right")]
+    fortran_flags = flags if fortran == "gfortran" else ""
+    parts += [f"{fortran} -g {fortran_flags} -c main.F90", f"{fortran} -g {fortran_flags} {link} *.o -o prog"]
+    return Build("mixed", " && ".join([*parts, then]))
+
+
+def pascal(flags):
+    return Build("pascal", f"fpc {flags} main.pas -oprog")
+
+
+def names(directory, pattern="*"):
+    return [f"{directory}/{path.name}" for path in sorted((SAMPLES / directory).glob(pattern))]
+
+
+FORMS = {
+    "plain": mixed(),
+    **{f"dwarf-{version}": mixed(f"-gdwarf-{version}") for version in (2, 3, 4)},
+    "g1": mixed("-g1"),
+    "zlib": mixed("-gz"),
+    "zstd": mixed(link="-Wl,--compress-debug-sections=zstd"),
+    "split": mixed("-gsplit-dwarf"),
+    "debuglink": mixed(then=APART),
+    "dwz": mixed(then=DWZ),
+    "static": mixed(link="-static"),
+    "no-pie": mixed("-fno-pie", link="-no-pie"),
+    "lto": mixed("-flto"),
+    "gc-sections": mixed("-ffunction-sections", link="-Wl,--gc-sections"),
+    "prefix-map": mixed("-ffile-prefix-map=$PWD=."),
+    "cf-protection": mixed("-fcf-protection"),
+    "clang": mixed(c="clang"),
+    **{f"clang-dwarf-{version}": mixed(f"-gdwarf-{version}", c="clang") for version in (2, 4)},
+    "clang-split": mixed("-gsplit-dwarf", c="clang"),
+}
+CONSTRUCTS = [
+    *(single(sample, "clang", "-fno-pie -no-pie") for sample in names("c")),
+    *(single(sample, "gfortran", "-fcheck=all") for sample in names("fortran", "*.f90")),
+    *(single("cpp/shapes.cpp", compiler) for compiler in ("g++", "clang++")),
+    *map(pascal, ["-gw2", "-gl", "-gw3 -CX -XX"]),
+]
+LEVELS = ["-Og", "-Os", "-O2 -flto", "-O3 -march=native"]
+OPTIMISED = [
+    *(single("c/branches.c", compiler, level) for compiler in ("gcc", "clang") for level in LEVELS),
+    *(single("fortran/cleanup.f90", "gfortran", level) for level in LEVELS),
+    *(single("fortran/masks.f90", FLANG, level) for level in ("-O1", "-O3 -march=native")),
+    *(single("cpp/shapes.cpp", compiler, "-O2") for compiler in ("g++", "clang++")),
+    *map(pascal, ["-gw3 -O2", "-gw2 -O4"]),
+]
+
+
+def profiled(build, directory, engine="jump"):
+    program, answers = build.make(directory)
+    native = run([program])
+    assert native.stdout
+    recording = record([program], directory, engine=engine)
+    recording.assert_behaved_like(native)
+    assert "not_measured" not in set(recording.profile.statements["status"])
+    return recording, answers
+
+
+def assert_answers(recording, answers):
+    assert recording.profile.warnings == []
+    assert_counts(recording, answers)
+    assert_calls(recording, answers)
+    assert_call_sites(recording, answers)
+    assert_loops(recording, answers)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_debug_info(form, tmp_path):
+    assert_answers(*profiled(FORMS[form], tmp_path))
+
+
+def test_clang_with_lines_only(tmp_path):
+    # It then leaves out the lines of headers, by which the samples state their calls.
+    assert_counts(*profiled(mixed("-g1", c="clang"), tmp_path))
+
+
+@pytest.mark.parametrize("build", CONSTRUCTS, ids=str)
+def test_compilers(build, tmp_path):
+    assert_answers(*profiled(build, tmp_path))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [*(single(sample, FLANG) for sample in names("fortran")), mixed(c="clang", fortran=FLANG)],
+    ids=str,
+)
+def test_flang(build, tmp_path):
+    recording, answers = profiled(build, tmp_path)
+    measured = line_counts(recording.profile)
+    for file, line in answers.counts.keys() - measured.keys():
+        # flang makes no code for a bare jump, and gives included lines the name of the including file.
+        text = Path(file).read_text().splitlines()[line - 1]
+        if re.match(r"[\s\d]*(return|exit|go ?to \d)", text, re.IGNORECASE) or file.endswith(".inc"):
+            del answers.counts[file, line]
+    if build.sample.endswith("entries.f"):
+        answers.calls.clear()  # they are stated by line, and flang gives an ENTRY that of its procedure
+    assert_answers(recording, answers)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_pascal_under_each_engine(engine, tmp_path):
+    assert_answers(*profiled(pascal("-gw3"), tmp_path, engine))
+
+
+@pytest.mark.parametrize("build", OPTIMISED, ids=str)
+def test_optimised_code_runs_unchanged(build, tmp_path):
+    recording, _ = profiled(build, tmp_path)
+    assert any(line_counts(recording.profile).values())
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_reshaped_loops_are_named(compiler, tmp_path):
+    source = PROGRAMS / "reshaped.c"
+
+    recording, _ = profiled(single(source, compiler, "-O2"), tmp_path)
+
+    [warning] = recording.profile.warnings
+    named = {int(line) for line in re.findall(r"reshaped\.c:(\d+)", warning)}
+    # clang leaves no row for the header of a loop that it unrolls completely.
+    expected = ["// vectors", "four trips", *(["no loop is left"] if compiler == "gcc" else [])]
+    assert named == {line_of(source, text) for text in expected}
+    assert "more" not in warning
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        Build(PROGRAMS / "nested.pas", "fpc -gw3 nested.pas -oprog"),
+        Build(PROGRAMS / "nested.pas", "fpc -gw2 -O2 -CX -XX nested.pas -oprog"),
+    ],
+    ids=str,
+)
+def test_pascal_has_total_times(build, tmp_path):
+    recording, _ = profiled(build, tmp_path)
+
+    functions = recording.profile.functions.set_index("function")
+    callees = functions.loc[["Own", "Borrowed"], "self_seconds"]
+    assert (callees > 0.1 * recording.data.runs[0].seconds).all()
+    for caller in "Both", "Nested":
+        assert functions.loc[caller, "total_seconds"] >= 0.95 * callees.sum()
