@@ -59,7 +59,7 @@ def test_fortran_differs_only_by_the_faults_of_gcov(source, builder, tmp_path):
     theirs = gcov_counts(source, tmp_path)
     instructions = instruction_counts([program], tmp_path)
 
-    statements = record([program], tmp_path).profile.statements
+    statements = record([program], tmp_path).profile.statements.dropna(subset="count")
 
     agreeing, unexplained = 0, []
     for row in statements.groupby(["file", "line", "last_line"])["count"].sum().items():
