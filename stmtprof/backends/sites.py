@@ -44,6 +44,7 @@ class Sites:
     def plant(self, addresses: Iterable[int]) -> None:
         new = {address for address in addresses if not self.is_unconditional(address)}
         capacity = self._driver.capacity
+        free = {}
         if self._memory:
             # A trap that is there already is the debugger's or the program's, and only the former can share.
             free = {address: byte for address, byte in traps.peek(self._memory, new).items() if byte != INT3}
@@ -58,6 +59,23 @@ class Sites:
         if new:
             self._driver.plant(new)
             self._native |= new
+            self._replant_forgotten({address: free[address] for address in new & free.keys()})
+
+    def _replant_forgotten(self, originals: dict[int, int]) -> None:
+        """LLDB cannot take a breakpoint out of an unloaded library, and then believes that it is still there.
+
+        Shown the trap that it expects, it lets go, though it puts back the old library's byte.
+        """
+        if not (self._memory and originals):
+            return
+        present = traps.peek(self._memory, originals)
+        missing = {address: byte for address, byte in originals.items() if present[address] != INT3}
+        if missing:
+            traps.arm(self._memory, missing)
+            self._driver.remove(list(missing))
+            for address, byte in missing.items():
+                self._memory.write(address, bytes([byte]))
+            self._driver.plant(missing)
 
     def plant_conditional(self, address: int, condition: str) -> None:
         self.read(address, 1)
