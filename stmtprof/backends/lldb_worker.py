@@ -163,7 +163,8 @@ class Worker:
     def plant_conditional(self, address: int, condition: str) -> None:
         # LLDB parses a condition only at a hit, and an expression only in the scope of the pc.
         thread = self._process.GetThreadAtIndex(0)
-        pc = _pc(thread)
+        # From the register: a frame does not notice when that is written.
+        [pc] = self.registers(thread.GetThreadID(), ["pc"])
         thread.GetFrameAtIndex(0).SetPC(address)
         try:
             _evaluate(thread, f"sizeof(!({condition}))")

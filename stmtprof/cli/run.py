@@ -1,6 +1,9 @@
 """`stmtprof run`."""
 
+import os
+import shutil
 import signal
+import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 from importlib import import_module
 from pathlib import Path
@@ -35,7 +38,12 @@ def run_program(arguments: Namespace, chosen: "Options") -> tuple[ProfileData, O
     importer = Thread(target=_import_summary)
     with watching(arguments, chosen, Path(command[0]).name) as chosen:
         data, outputs = run_and_save(
-            command, chosen, arguments.output, arguments.csv, _original_environment(), importer.start
+            command,
+            chosen,
+            arguments.output,
+            arguments.csv,
+            _original_environment(command[0]),
+            importer.start,
         )
     if importer.is_alive():
         importer.join()
@@ -54,10 +62,13 @@ def _import_summary() -> None:
     import_module("stmtprof.reports.summary")
 
 
-def _original_environment() -> dict[bytes, bytes]:
+def _original_environment(program: str) -> dict[bytes, bytes]:
     """As it was before Python started, which adds LC_CTYPE in the C locale."""
     entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
-    return {name: value for name, equals, value in entries if equals}
+    environment = {name: value for name, equals, value in entries if equals}
+    if environment.get(b"_") == os.fsencode(sys.argv[0]):  # a shell names there the command that it runs
+        environment[b"_"] = os.fsencode(shutil.which(program) or program)
+    return environment
 
 
 COMMAND = Command(

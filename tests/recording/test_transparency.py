@@ -28,6 +28,8 @@ def on_terminal(command, directory):
     pid, terminal = pty.fork()
     if pid == 0:
         os.chdir(directory)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # as from a shell, not from Python
+            signal.signal(number, signal.SIG_DFL)
         os.execve(command[0], [str(word) for word in command], os.environ)
     return pid, open(terminal, "r+b", buffering=0)
 
@@ -126,6 +128,15 @@ def test_sampling_interrupts_no_system_call(denied, builder, denying, tmp_path):
 
     assert recording.process.stdout == b"0 interrupted, 0 cut short\n"
     assert recording.data.runs[0].samples > 20
+
+
+def test_the_shell_variable_that_names_the_command(builder, tmp_path):
+    def environment(*command):
+        lines = run(["bash", "-c", '"$@"', "bash", *command], cwd=tmp_path).stdout.splitlines()
+        return [line for line in lines if line.startswith(b"environment [_=")]
+
+    program = builder.build(PROGRAMS / "mirror.c")
+    assert environment(STMTPROF, "run", program) == environment(program) != []
 
 
 def test_closed_standard_descriptors_stay_closed(builder, tmp_path):

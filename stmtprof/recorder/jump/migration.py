@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from stmtprof.backends import procfs, syscalls
 from stmtprof.breakpoints.patch import linux, runtime
+from stmtprof.breakpoints.patch.assembler import assemble
 from stmtprof.recorder.instruments import Instruments
 from stmtprof.recorder.jump.installation import Installation
 from stmtprof.recorder.ledger import UNKNOWN_CALLERS
@@ -18,7 +19,8 @@ from stmtprof.recorder.spaces import Space
 _REGISTERS = {"rbx": 3, "rbp": 6, "sp": SP, "r10": 10, "r12": 12, "r13": 13, "r14": 14, "r15": 15, "pc": PC}
 _DEEPEST_STACK = 16 << 20
 _LONGEST_SNIPPET = 400  # instructions, with what they call
-_SYSCALL_SIZE = 2
+_SYSCALL = assemble("syscall").code
+_SYSCALL_SIZE = len(_SYSCALL)
 _WORD = struct.Struct("<Q")
 
 
@@ -39,7 +41,7 @@ class Migration:
         self._set_segment(thread, linux.ARCH_SET_GS, base + runtime.SPARE_SLAB)
         if not thread_pointer:
             self._set_segment(thread, linux.ARCH_SET_FS, base + runtime.STAND_IN_TLS)
-        if call >> 63 == 0:
+        if call >> 63 == 0 and debugger.read(pc - _SYSCALL_SIZE, _SYSCALL_SIZE) == _SYSCALL:
             # The kernel may step back to repeat the system call, and a check follows that anyway.
             if found := self._join(thread, pc - _SYSCALL_SIZE):
                 debugger.set_registers(thread, {"pc": found[0] + _SYSCALL_SIZE, "orig_rax": call})
@@ -50,17 +52,7 @@ class Migration:
 
     def move_out(self, thread: int) -> None:
         debugger = self._debugger
-        for _ in range(_LONGEST_SNIPPET):
-            pc, call = debugger.registers(thread, ("pc", "orig_rax"))
-            if pc in self._installation.code:
-                break
-            if (original := self._part(thread, pc)) is not None:
-                if original != pc:
-                    debugger.set_registers(thread, {"pc": original, "orig_rax": call})
-                pc = original
-                break
-            debugger.step(thread)
-        self.nobody_comes_back &= original == pc if pc not in self._installation.code else False
+        self.nobody_comes_back &= self._step_out(thread)
         for context in self._contexts(thread):
             pc = _WORD.unpack(debugger.read(context + linux.CONTEXT_PC, 8))[0]
             original = None if pc in self._installation.code else self._part(thread, pc)
@@ -71,6 +63,20 @@ class Migration:
         self._set_segment(thread, linux.ARCH_SET_GS, 0)
         if self._debugger.registers(thread, ("fs_base",)) == [self._installation.base + runtime.STAND_IN_TLS]:
             self._set_segment(thread, linux.ARCH_SET_FS, 0)
+
+    def _step_out(self, thread: int) -> bool:
+        """A thread in the runtime may be waiting for the recorder, so it is left to find its own way."""
+        debugger = self._debugger
+        for _ in range(_LONGEST_SNIPPET):
+            pc, call = debugger.registers(thread, ("pc", "orig_rax"))
+            if pc in self._installation.code:
+                break
+            if (original := self._part(thread, pc)) is not None:
+                if original != pc:
+                    debugger.set_registers(thread, {"pc": original, "orig_rax": call})
+                return True
+            debugger.step(thread)
+        return False
 
     def _set_segment(self, thread: int, which: int, address: int) -> None:
         syscalls.inject(self._debugger, thread, linux.SYS_arch_prctl, which, address)
