@@ -1,6 +1,8 @@
 """From one thread's counters in one body to how often each place in it was reached."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import compress
 
 from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.listing import Way
@@ -25,6 +27,12 @@ class Traffic:
         for address, times in cuts.items():
             if (block := graph.block_at(address)) is not None:
                 self._cuts.setdefault(block, []).append((address, times))
+
+    @cached_property
+    def visited(self) -> list[int]:
+        """The blocks that control came to. Most threads of a large program see few."""
+        counted = compress(range(len(self._graph.blocks)), self._counters)
+        return sorted({*counted, *self._cuts})
 
     def reached(self, block: int, address: int) -> int:
         return self._counters[block] - self._missed(block, address)

@@ -1,6 +1,6 @@
 """Lists the ways out of each decision of the source, and counts them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from stmtprof.breakpoints.flow import Graph
@@ -10,19 +10,19 @@ from stmtprof.breakpoints.traffic import Traffic
 from stmtprof.profile.data import Branch, ProfileData
 from stmtprof.recorder.subjects import Subject
 from stmtprof.recorder.summing.catalogue import Numbering
-from stmtprof.recorder.summing.decisions import Decisions, Edge, successors
+from stmtprof.recorder.summing.decisions import Decisions, successors
 
 
 class Branches:
     """The copies of a statement (inlined, or instantiated) share their branches, in the order of the code."""
 
     def __init__(self, profile: ProfileData, subject: Subject, numbering: Numbering) -> None:
-        self._edges: dict[Graph, list[tuple[int, list[Edge]]]] = {}  # of each branch
+        # By block: the position of each way out that is part of a branch, and that branch.
+        self._ways: defaultdict[tuple[Graph, int], list[tuple[int, int]]] = defaultdict(list)
         decisions = Decisions(subject.plan)
         numbers: dict[tuple[int, int, int], int] = {}
         for graph in subject.plan.graphs.values():
             seen: Counter[tuple[int, int]] = Counter()
-            edges = self._edges[graph] = []
             for statement, inlining, outcomes in decisions.of(graph):
                 point = seen[statement, inlining]
                 seen[statement, inlining] += 1
@@ -31,19 +31,18 @@ class Branches:
                     if branch == len(profile.branches):
                         own, target = numbering.statements[statement], numbering.statements[outcome.target]
                         profile.branches.append(Branch(own, point, way, None if target == NONE else target))
-                    edges.append((branch, outcome.edges))
+                    for block, position in outcome.edges:
+                        self._ways[graph, block].append((position, branch))
 
     def counts(
         self, graph: Graph, traffic: Traffic, stopped: Collection[int]
     ) -> Iterator[tuple[int, int, bool]]:
         """Branch, count and whether that is exact. The counters of the `stopped` blocks ended early."""
-        known: dict[int, list[tuple[int, bool]]] = {}
-        for branch, edges in self._edges.get(graph, ()):
-            for block, position in edges:
-                if traffic.left(block):
-                    if block not in known:
-                        known[block] = _ways_out(graph, traffic, block, stopped)
-                    yield branch, *known[block][position]
+        for block in traffic.visited:
+            if (graph, block) in self._ways and traffic.left(block):
+                counts = _ways_out(graph, traffic, block, stopped)
+                for position, branch in self._ways[graph, block]:
+                    yield branch, *counts[position]
 
 
 def _ways_out(graph: Graph, traffic: Traffic, index: int, stopped: Collection[int]) -> list[tuple[int, bool]]:
@@ -57,8 +56,10 @@ def _ways_out(graph: Graph, traffic: Traffic, index: int, stopped: Collection[in
         # Of the arrivals at a label that several indirect jumps share, any may have come from another.
         rivals = [
             (set(other.others), times)
-            for at, other in enumerate(graph.blocks)
-            if other.way is Way.INDIRECT_JUMP and at != index and (times := traffic.left(at))
+            for at in traffic.visited
+            if (other := graph.blocks[at]).way is Way.INDIRECT_JUMP
+            and at != index
+            and (times := traffic.left(at))
         ]
         for position, target in enumerate(targets):
             if counts[position] and (doubt := sum(times for labels, times in rivals if target in labels)):

@@ -36,7 +36,8 @@ class Callees:
         self, subject: Subject, graph: Graph, traffic: Traffic, targets: Mapping[int, Mapping[Callee, int]]
     ) -> Iterator[tuple[int, Callee, int]]:
         """Block, callee and calls. `targets` has the measured callees of the indirect transfers, by block."""
-        for index, block in enumerate(graph.blocks):
+        for index in traffic.visited:
+            block = graph.blocks[index]
             jumps_out = block.taken is None and block.way in (Way.JUMP, Way.BRANCH, Way.INDIRECT_JUMP)
             if not (block.way in CALLS or jumps_out) or not (times := traffic.left(index)):
                 continue

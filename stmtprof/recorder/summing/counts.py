@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.marks import Mark
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.reading import Reading
 from stmtprof.breakpoints.traffic import LowerBounds, Traffic
@@ -32,6 +33,7 @@ class Counts:
     ) -> None:
         self._ledger, self._branches = ledger, branches
         self.reshaped: set[int] = set()  # the profile's statements that ran and head a reshaped loop
+        self._marks_by_block: dict[Graph, list[list[Mark]]] = {}
         self._callees = Callees(subjects)
         self._graphs = [(subject, graph) for subject in subjects for graph in subject.plan.graphs.values()]
         self._firsts = [subject.first_counter + graph.first_counter for subject, graph in self._graphs]
@@ -54,8 +56,10 @@ class Counts:
                 way.count += count
                 way.exact &= exact and not self._ledger.counts_are_lower_bounds
             numbers = sheet.numberings[subject].statements
-            for statement, parts in reading.parts.items():
-                for column, places in parts.items():
+            for statement in reading.parts.keys() & {
+                mark.statement for mark in self._marks(reading, traffic)
+            }:
+                for column, places in reading.parts[statement].items():
                     columns[numbers[statement], column] += max(traffic.reached(*place) for place in places)
         profile = sheet.profile
         profile.branch_tallies += [way for way in ways.values() if way.count or not way.exact]
@@ -75,7 +79,7 @@ class Counts:
             sheet.numberings[subject],
             not self._ledger.counts_are_lower_bounds,
         )
-        for mark in reading.marks:
+        for mark in self._marks(reading, traffic):
             if count := traffic.executions(mark):
                 row = sheet.statement(numbering.statements[mark.statement])
                 row.count += count
@@ -109,6 +113,15 @@ class Counts:
                         and index not in stopped
                         and not (block.target is None and self._ledger.targets_lost)
                     )
+
+    def _marks(self, reading: Reading, traffic: Traffic) -> list[Mark]:
+        """Those in the blocks that the thread visited."""
+        if reading.graph not in self._marks_by_block:
+            by_block = self._marks_by_block[reading.graph] = [[] for _ in reading.graph.blocks]
+            for mark in reading.marks:
+                by_block[mark.block].append(mark)
+        by_block = self._marks_by_block[reading.graph]
+        return [mark for block in traffic.visited for mark in by_block[block]]
 
     def _activities(self, account: Account) -> dict[tuple[Subject, Graph], _Activity]:
         activities: dict[tuple[Subject, Graph], _Activity] = {}
