@@ -37,7 +37,9 @@ class Link(NamedTuple):
 # comes last if the outer frames could not be seen.
 Stack = tuple[int, ...]
 UNKNOWN_CALLERS = -1
-NOBODY = (0, 0)  # the account for the time of threads while they have no measured code on their stacks
+NOBODY = (0, -1)  # the account for the time of threads while they have no measured code on their stacks
+THE_REST = (0, 0)  # the account for the threads that ended after the ledger had enough of them
+_MOST_ENDED_THREADS, _MOST_ENDED_COUNTERS = 1000, 500_000
 
 
 @dataclass(slots=True)
@@ -92,8 +94,21 @@ class Ledger:
         self.own_seconds = 0.0  # sampled in planted code
         self.faults: dict[tuple[int, int], Stack] = {}  # the latest, by pid and signal
         self.last_stack: Stack = ()  # stands in for those where faults are not seen
+        self._ended_threads = self._ended_counters = 0
         self.links: list[Link] = []
         self._link_numbers: dict[Link, int] = {}
+
+    def retire(self, thread: tuple[int, int]) -> None:
+        """Keeps memory in step with the threads that are alive, not with all that ever were."""
+        self._ended_threads += 1
+        self._ended_counters += len(self.accounts[thread].counters)
+        if self._ended_threads > _MOST_ENDED_THREADS or self._ended_counters > _MOST_ENDED_COUNTERS:
+            account, rest = self.accounts.pop(thread), self.accounts[THE_REST]
+            rest.counters.update(account.counters)
+            rest.cuts.update(account.net_cuts())
+            rest.targets.update(account.targets)
+            for stack, time in account.times.items():
+                rest.times[stack].add(time.seconds, time.samples)
 
     def lose_counts(self, why: str) -> None:
         if not self.counts_are_lower_bounds:

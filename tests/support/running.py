@@ -42,7 +42,7 @@ def run_stmtprof(*arguments, **options):
 
 
 def run_here(*arguments, cwd=os.curdir):
-    """As `run_stmtprof`, but in this process: starting Python and pandas would take most of the suite's time."""
+    """As `run_stmtprof`, but in this process: starting Python and pandas takes most of a test's time."""
     words = [str(word) for word in arguments]
     with ThreadPoolExecutor() as readers:
         with contextlib.ExitStack() as undo:

@@ -12,7 +12,7 @@ def build(facts: Facts) -> pd.DataFrame:
     columns = ["thread", "count", "exact", "self_seconds", "samples"]
     sums = add_up_for_each(tallies.loc[selected, columns], "thread", len(threads))
     self_seconds = seconds(sums["self_seconds"], timing, threads["timed"])
-    is_real = threads["pid"] != 0  # a merge folds the threads of runs without a rank into one
+    is_real = threads["pid"] != 0  # 0 stands for threads that were folded into one
     return pd.DataFrame(
         {
             "rank": threads["rank"],

@@ -47,6 +47,8 @@ class Collector:
                 self._take_counts(claim, slab)
                 if not last:
                     self._arena.release(claim.slab)
+                    if self._with.stamper is None:
+                        self._with.ledger.retire((claim.pid, claim.tid))
         if self._arena.word(layout.SLAB_WANTED):
             self._arena.set_word(layout.SLAB_WANTED, 0)
             if len(claims) == layout.MOST_THREADS and not ended:

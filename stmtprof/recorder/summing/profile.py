@@ -99,8 +99,8 @@ def _describe_timing(
         )
         if cpu_seconds and missing > max(_SLACK_SECONDS, 2 * _WORTH_A_WARNING * cpu_seconds):
             run.warnings.append(
-                f"The samples miss {missing / cpu_seconds:.0%} of the CPU time. It went to other programs, or to "
-                "threads that are very short, block signals or never run measured code."
+                f"The samples miss {missing / cpu_seconds:.0%} of the CPU time. It went to other programs, "
+                "or to threads that are very short, block signals or never run measured code."
             )
         seconds += max(missing, 0.0)
     if attributed is not None:
