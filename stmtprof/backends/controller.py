@@ -29,6 +29,7 @@ class Controller:
     def __init__(self, driver: Driver) -> None:
         self.languages = driver.languages
         self.sees_hits_during_vfork = driver.sees_hits_during_vfork
+        self.follows_exec_of_any_thread = driver.follows_exec_of_any_thread
         self.pid = 0
         self._driver = driver
         self._interruption = Interruption()

@@ -47,7 +47,7 @@ _SIGINFO = (
 
 class Gdb:
     languages = frozenset({"c", "c++", "fortran", "pascal"})
-    sees_hits_during_vfork = True
+    sees_hits_during_vfork = follows_exec_of_any_thread = True
     # GDB walks its list of breakpoints several times at each stop, and sorts it for each new one.
     capacity: int | None = 128
 

@@ -30,7 +30,7 @@ _GENERAL_REGISTERS = (
 
 class Lldb:
     languages = frozenset({"c", "c++"})
-    sees_hits_during_vfork = False
+    sees_hits_during_vfork = follows_exec_of_any_thread = False
     capacity: int | None = None
 
     def __init__(self, program: str, *, symbols: bool) -> None:

@@ -58,6 +58,11 @@ def status(pid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines if line)}
 
 
+def has_ended(tid: int) -> bool:
+    """Whether a thread is gone, or only waits to be reaped."""
+    return _contents(f"/proc/{tid}/stat").rpartition(b") ")[2][:1] in (b"", b"Z", b"X")
+
+
 def has_reaped_children(pid: int) -> bool:
     """The page faults of a child are added to its parent's figures when that waits for it."""
     fields = _contents(f"/proc/{pid}/stat").rpartition(b")")[2].split()

@@ -23,7 +23,7 @@ class Symbol(NamedTuple):
     size: int
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Binary:
     path: str
     content: bytes = field(repr=False)

@@ -61,7 +61,7 @@ def _try_backend(name: str) -> Iterator[tuple[str, tuple[bool, str]]]:
                 engine = "jump"
                 if platform.machine() != "x86_64":
                     raise Error("It needs x86-64 Linux.")
-                Installation(DebuggerHands(debugger), 0, Patches(None, False), 0).arena.close()
+                Installation(DebuggerHands(debugger), 0, Patches(None, True, False), 0).arena.close()
                 yield (
                     engine,
                     (

@@ -25,8 +25,11 @@ RunningCounts = Iterator[tuple[tuple[int, int], int, NDArray[np.int64]]]
 
 
 class Instruments:
-    def __init__(self, options: Options, debugger: Debugger) -> None:
+    def __init__(self, options: Options, debugger: Debugger, *, attached: bool) -> None:
         self.options, self.debugger = options, debugger
+        self.attached = attached
+        # Whether measuring begins or ends while the program runs.
+        self.midway = attached or options.start_at is not None or options.end_at is not None
         self.ledger = Ledger()
         self.files = Files()
         self.subjects = Subjects(options, self.ledger.warnings)
@@ -43,8 +46,20 @@ class Instruments:
     def add_sampler(self) -> None:
         self.sampler = Sampler(self.ledger, self.spaces, self.strangers, self.options.clock)
 
-    def refresh(self, space: Space) -> tuple[list[Image], list[Image]]:
-        return space.refresh(self.files, self.subjects)
+    def refresh(self, space: Space, tid: int | None = None) -> tuple[list[Image], list[Image]]:
+        return space.refresh(self.files, self.subjects, tid or space.pid)
+
+    def plant(self, addresses: Collection[int], condition: str | None) -> None:
+        if condition is None:
+            self.debugger.plant(addresses)
+        else:
+            for address in addresses:
+                self.debugger.plant_conditional(address, condition)
+
+    def note_unfollowed_exec(self) -> None:
+        self.ledger.warnings.append(
+            "The program went on to execute another, or itself. To measure that part too, add --follow-exec."
+        )
 
     def insist_on_a_subject(self, space: Space) -> None:
         """Ends a program that has its linked libraries but has yet to start, if nothing can be measured."""
@@ -80,8 +95,8 @@ class Engine(Protocol):
     def prepare(self, end: Location | None) -> None:
         """Do what can be done before there is a process."""
 
-    def enter(self, *, midway: bool, start: Hit | None) -> None:
-        """Begin to measure, at the program's first instruction or else `midway`, perhaps with a hit."""
+    def enter(self, start: Hit | None) -> None:
+        """Begin to measure, perhaps with a hit."""
 
     def follow(self, ends: Collection[int], condition: str | None, enough: Callable[[], bool]) -> Hit | None:
         """Let the program run until it ends, `enough` says so, or it hits one of `ends`."""

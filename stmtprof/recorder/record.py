@@ -15,6 +15,7 @@ from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.elf import read_binary
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
+from stmtprof.recorder.jump.leftovers import is_being_recorded
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
 from stmtprof.recorder.sampling.perf import PerfSampler
@@ -43,9 +44,9 @@ def record(
         launch, path=path, argv=command, environment=os.environb if environment is None else environment
     )
     input_position = _check_replay() if options.timing == "replay" else None
-    with open_session(options) as session:
+    with open_session(options, attached=False) as session:
         session.plan(command[0], _read_program(command[0], path), os.stat(path).st_ino)
-        measure = partial(session.measure, attached=False, on_start=on_start)
+        measure = partial(session.measure, on_start=on_start)
         ended = _watch(start(session.debugger), measure, session.note_end, options.notify)
         if options.timing == "replay" and ended.status >= 0:
             if input_position is not None:
@@ -134,6 +135,11 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
     if int(procfs.status(pid).get("Tgid", pid)) != pid:
         raise Error(f"{pid} is a thread.\nGive the id of its process, {procfs.status(pid)['Tgid']}.")
 
+    if is_being_recorded(pid):
+        raise Error(
+            f"Process {pid} already has stmtprof's code in it.\n"
+            "Let that recording end first. If its stmtprof was killed, restart the process."
+        )
     options = options.settled()
     if options.timing == "replay":
         raise Error("--timing replay runs the program again, which attach cannot.\nLeave it out.")
@@ -143,7 +149,7 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
         leaving.set()
         session.debugger.interrupt()
 
-    with open_session(options) as session:
+    with open_session(options, attached=True) as session:
         is_unchanged = os.path.exists(path) and os.stat(path).st_ino == inode
         binary = _checked(read_binary(path if is_unchanged else link))
         binary.path = path
@@ -152,7 +158,7 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
         with catching(stop):
             session.debugger.attach(pid)
             try:
-                session.measure(leaving.is_set, attached=True, on_start=alarm.start if seconds else _ignore)
+                session.measure(leaving.is_set, on_start=alarm.start if seconds else _ignore)
             finally:
                 alarm.cancel()
         return session.profile("attach", command, None, None)

@@ -26,14 +26,14 @@ from stmtprof.recorder.window import Window
 
 
 @contextlib.contextmanager
-def open_session(options: Options) -> Iterator["Session"]:
+def open_session(options: Options, *, attached: bool) -> Iterator["Session"]:
     conditions = any(" if" in (each or "") for each in (options.start_at, options.end_at))
     # A plan is millions of objects without cycles, which the collector would go through again and again.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
         with contextlib.closing(open_debugger(options.backend, symbols=conditions)) as debugger:
-            yield Session(Instruments(options, debugger))
+            yield Session(Instruments(options, debugger, attached=attached))
     finally:
         if was_collecting:
             gc.enable()
@@ -53,7 +53,7 @@ class Session:
         self._ended: float | None = None
         self._cpu_before = 0.0
         self._cpu_after: float | None = None
-        self._whole = True
+        self._directory = _working_directory()  # now, since the program may remove it
         self._backend = ""
         self._pid = 0
 
@@ -69,15 +69,14 @@ class Session:
                 raise self._with.subjects.why_no_outline()
             return
         outline = self._with.subjects.outline(binary)
-        self._window = Window(options, binary, outline, self.debugger) if has_window else None
+        self._window = Window(self._with, binary, outline) if has_window else None
         self._subject = self._with.subjects.add(binary, outline, self._window.cuts if self._window else ())
         self._engine.prepare(self._window.end if self._window else None)
 
-    def measure(self, enough: Callable[[], bool], *, attached: bool, on_start: Callable[[], None]) -> None:
+    def measure(self, enough: Callable[[], bool], on_start: Callable[[], None]) -> None:
         """Takes a stopped process, until the window closes, `enough` says so, or all have ended."""
-        window, ledger = self._window, self._with.ledger
+        window, ledger, attached = self._window, self._with.ledger, self._with.attached
         self._pid, self._backend = self.debugger.pid, self.debugger.description
-        self._whole = not attached and window is None
         start = None
         if window:
             space = Space(self._pid)
@@ -96,7 +95,7 @@ class Session:
         if self._with.stamper:
             self._with.stamper.midway = attached or start is not None
         try:
-            self._engine.enter(midway=not self._whole, start=start)
+            self._engine.enter(start)
             self._cpu_before = _cpu_seconds(self._pid) or 0.0
             if window and start and self._subject:
                 window.count_start(ledger.accounts[self._pid, start.thread], self._subject, start)
@@ -115,7 +114,7 @@ class Session:
         engine = JumpEngine(self._with, counts=False)
         pid = self.debugger.pid
         try:
-            engine.enter(midway=False, start=None)
+            engine.enter(None)
             engine.follow((), None, enough)
         finally:
             engine.finish()
@@ -168,11 +167,13 @@ class Session:
             instruments.stamper.close()
         if not instruments.subjects.all:
             raise instruments.subjects.why_none()
-        measured_cpu = cpu_seconds if self._whole else self._cpu_after and self._cpu_after - self._cpu_before
+        measured_cpu = (
+            self._cpu_after and self._cpu_after - self._cpu_before if instruments.midway else cpu_seconds
+        )
         run = Run(
             mode=mode,
             command=list(command),
-            directory=os.getcwd(),
+            directory=self._directory,
             started=self._started.isoformat(timespec="seconds"),
             target="x86-64 Linux",
             backend=self._backend,
@@ -187,6 +188,13 @@ class Session:
             unattributed_seconds=None,
         )
         return make_profile(instruments, run, self._pid, measured_cpu)
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
 
 
 def _cpu_seconds(pid: int) -> float | None:

@@ -23,6 +23,7 @@ class File:
 
     def __init__(self, path: str, binary: Binary | None = None) -> None:
         self.path = path
+        self.version = _version(path)
         if binary:
             self.binary = binary
 
@@ -36,6 +37,14 @@ class File:
     @cached_property
     def frames(self) -> FrameTable | None:
         return FrameTable(self.binary) if self.binary else None
+
+
+def _version(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
 
 
 def _own_vdso() -> Binary:
@@ -53,8 +62,12 @@ class Files(dict[tuple[str, int], File]):
         self[binary.path, inode] = File(binary.path, binary)
 
     def of(self, mapping: procfs.Mapping) -> File:
-        # What is now at the path of a deleted file is another build.
-        return self.setdefault((mapping.path, mapping.inode), File("" if mapping.deleted else mapping.path))
+        key = (mapping.path, mapping.inode)
+        if mapping.deleted:  # what is now at its path is another build
+            return self.setdefault(key, File(""))
+        if key not in self or self[key].version != _version(mapping.path):  # it may be overwritten in place
+            self[key] = File(mapping.path)
+        return self[key]
 
 
 @dataclass(eq=False)
@@ -90,20 +103,25 @@ class Space:
     _starts: list[int] = field(default_factory=list)
     _spans: list[tuple[int, Image, bool]] = field(default_factory=list)
 
+    @property
+    def has_c_library(self) -> bool:
+        """The loader maps all linked libraries before it says so, so then they are all there."""
+        return any(os.path.basename(image.mapping.path).startswith("libc") for image in self.images)
+
     def forked(self, pid: int) -> "Space":
         child = Space(pid, [replace(image) for image in self.images], self.own_code)
         child.changed()
         child.memo = self.memo
         return child
 
-    def refresh(self, files: Files, subjects: Subjects) -> tuple[list[Image], list[Image]]:
-        """Reads the process's mappings. Returns the images that came, and those that went."""
+    def refresh(self, files: Files, subjects: Subjects, tid: int) -> tuple[list[Image], list[Image]]:
+        """Reads the mappings through a living thread. Returns the images that came, and those that went."""
         known = {
             (image.mapping.inode, image.mapping.start - image.mapping.offset): image for image in self.images
         }
         found: dict[tuple[int, int], Image] = {}
         new = []
-        for mapping in procfs.mappings(self.pid):
+        for mapping in procfs.mappings(tid):
             if "x" not in mapping.permissions or not (mapping.path.startswith("/") or mapping.path == _VDSO):
                 continue
             key = (mapping.inode, mapping.start - mapping.offset)
@@ -115,7 +133,7 @@ class Space:
                 found[key] = Image(mapping, files.of(mapping))
                 new.append(found[key])
         try:
-            program = os.stat(f"/proc/{self.pid}/exe").st_ino
+            program = os.stat(f"/proc/{tid}/exe").st_ino
         except OSError:  # it has ended
             return [], []
         for image in new:

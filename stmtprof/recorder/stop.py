@@ -58,7 +58,8 @@ class StopEngine:
         for subject in self._with.subjects.all:
             self._sites(subject)
 
-    def enter(self, *, midway: bool, start: Hit | None) -> None:
+    def enter(self, start: Hit | None) -> None:
+        midway = self._with.midway
         self._begin_program()
         self._unchecked = not midway
         if not midway and _LOADER_HOOK not in self._hooks.values():
@@ -87,6 +88,7 @@ class StopEngine:
                 break
             if stop.reason is Reason.EXEC:
                 if not self._with.options.follow_exec:
+                    self._with.note_unfollowed_exec()
                     self.leave()
                     break
                 ends = ()
@@ -187,7 +189,7 @@ class StopEngine:
             )
             self._hooks |= hooks
             self._debugger.plant(hooks)
-        if self._unchecked and any("libc" in image.mapping.path for image in self._space.images):
+        if self._unchecked and self._space.has_c_library:
             self._unchecked = False
             self._with.insist_on_a_subject(self._space)
 

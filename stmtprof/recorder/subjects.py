@@ -42,7 +42,7 @@ class Subjects:
         self._options = options
         self._warnings = warnings
         self._outlines: list[Outline] = []
-        self._decided: dict[int, Subject | None] = {}  # by the identity of a binary
+        self._decided: dict[Binary, Subject | None] = {}
 
     def outline(self, binary: Binary) -> Outline:
         self._outlines.append(read_outline(binary, self._options.source_map))
@@ -55,7 +55,7 @@ class Subjects:
             subject = Subject(plan, sum(each.plan.counters for each in self.all))
             self.all.append(subject)
             self._warnings += outline.warnings
-        self._decided[id(binary)] = subject
+        self._decided[binary] = subject
         return subject
 
     def wants_library(self, path: str) -> bool:
@@ -66,8 +66,8 @@ class Subjects:
 
     def of(self, binary: Binary) -> Subject | None:
         """For a binary that turns up during the run, when it is too late to fail."""
-        if id(binary) not in self._decided:
-            self._decided[id(binary)] = None
+        if binary not in self._decided:
+            self._decided[binary] = None
             try:
                 if has_lines(binary):
                     self.add(binary, self.outline(binary))
@@ -75,7 +75,7 @@ class Subjects:
                 pass
             except Error as error:
                 self._warnings.append(f"Not measured: {' '.join(str(error).splitlines())}")
-        return self._decided[id(binary)]
+        return self._decided[binary]
 
     def why_no_outline(self) -> Error:
         if self._options.follow_exec:

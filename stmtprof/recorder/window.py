@@ -1,17 +1,18 @@
 """The part of a run between `--start-at` and `--end-at`."""
 
-from stmtprof.backends.debugger import Debugger, Hit, Reason
+from stmtprof.backends.debugger import Hit, Reason
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.locations import Location, find_location
 from stmtprof.breakpoints.outline import Outline
 from stmtprof.errors import Error
+from stmtprof.recorder.instruments import Instruments
 from stmtprof.recorder.ledger import Account, place_at
-from stmtprof.recorder.options import Options
 from stmtprof.recorder.subjects import Subject
 
 
 class Window:
-    def __init__(self, options: Options, binary: Binary, outline: Outline, debugger: Debugger) -> None:
+    def __init__(self, instruments: Instruments, binary: Binary, outline: Outline) -> None:
+        self._with, options, debugger = instruments, instruments.options, instruments.debugger
         self.start, self.end = (
             find_location(binary, outline, text) if text is not None else None
             for text in (options.start_at, options.end_at)
@@ -66,8 +67,4 @@ class Window:
                 account.cuts[subject, each] += 1
 
     def _plant(self, location: Location) -> None:
-        if location.condition is None:
-            self._debugger.plant(self.addresses(location))
-        else:
-            for address in self.addresses(location):
-                self._debugger.plant_conditional(address, location.condition)
+        self._with.plant(self.addresses(location), location.condition)

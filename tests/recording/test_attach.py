@@ -97,6 +97,16 @@ def test_without_a_duration(ending, engine, builder, tmp_path):
     assert Recording(None, tmp_path / "stmtprof.db").statement(source, "// echoes")["count"] == 3
 
 
+def test_a_process_that_is_being_recorded_is_refused(engine, builder, tmp_path):
+    with conversing([STMTPROF, "run", builder.build(PROGRAMS / "patient.c")], cwd=tmp_path) as process:
+        pid = process.stdout.readline().split()[1]
+
+        result = run_stmtprof("attach", "--engine", engine, "-o", "second.db", pid, cwd=tmp_path)
+
+        assert (result.returncode, b"already" in result.stderr) == (1, True)
+        assert process.communicate("hello\nquit\n")[0] == "0 signals, hello\n"
+
+
 def test_no_such_process(tmp_path):
     result = run_stmtprof("attach", 2**22 + 1, cwd=tmp_path)
     assert (result.returncode, b"no process" in result.stderr) == (1, True)

@@ -30,11 +30,11 @@ def _parts(key: int) -> tuple[Snippets, Assembly]:
 class PatchBuilder:
     """Making one gives up the bodies of the plan that cannot be moved. `key` is the process's thread key."""
 
-    def __init__(self, plan: Plan, key: int, detours: Collection[int] = ()) -> None:
+    def __init__(self, plan: Plan, key: int, detours: Collection[int] = (), *, for_good: bool) -> None:
         self._plan, self._key, self._detours = plan, key, detours
         self._needing_flags: set[int] = set()
         self._give_up_immovable()
-        self._doors = place_doors(plan, detours)
+        self._doors = place_doors(plan, detours, for_good)
 
     def build(self, sites: Sequence[Site] = (), *, trap_vacated: bool = False) -> Patch:
         """Each of `sites` is stamped with its index. `trap_vacated` exposes any way back."""
@@ -128,7 +128,7 @@ class PatchBuilder:
             _fill_with_traps(text, base, doors)
 
         door, jump = np.array(list(doors.jumps.items()), np.int64).T - base
-        is_short = door != jump
+        is_short = (door != jump) & ~np.isin(door + base, list(doors.shifted))
         text[door[is_short]] = SHORT_JUMP
         text[door[is_short] + 1] = (jump - door - SHORT)[is_short].astype(np.uint8)
         text[jump] = JUMP[0]

@@ -198,7 +198,8 @@ class Copier:
             if callee is not None:
                 self.call_labels[block.end] = callee
             return
-        out.add(self._snippets.push_return_address, original=block.end)
+        back = self._doors.jumps[block.end] if block.end in self._doors.shifted else block.end
+        out.add(self._snippets.push_return_address, original=back)
         if callee is not None:
             out.jump(callee)
         elif direct:

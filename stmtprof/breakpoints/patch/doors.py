@@ -6,7 +6,7 @@ Calls stay where they are, so that return addresses are the original ones and un
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.flow import Graph
@@ -25,13 +25,19 @@ class Doors:
     # The end of each call that stays in place, by its start. The copy imitates the others.
     calls: dict[int, int]
     vacated: list[tuple[int, int]]  # sorted ranges that may be written
+    # Return addresses without room. Their calls return straight to the long jump, which lies within the
+    # call's own bytes and so unwinds alike.
+    shifted: set[int] = field(default_factory=set)
 
 
-def place_doors(plan: Plan, detours: Collection[int]) -> Doors:
-    """Gives up the bodies that have no room. `detours` are further doors."""
+def place_doors(plan: Plan, detours: Collection[int], for_good: bool) -> Doors:
+    """Gives up the bodies that have no room. `detours` are further doors.
+
+    A shifted return address would not survive taking the patch out, so only one that is `for_good` has any.
+    """
     while True:
         room = _Room(plan, detours)
-        crowded = {plan.body_at(door) for door in room.place()}
+        crowded = {plan.body_at(door) for door in list(room.place()) if not (for_good and room.shift(door))}
         if not crowded:
             return room.doors
         for body in filter(None, crowded):
@@ -64,6 +70,9 @@ class _Room:
         self.doors = Doors({}, calls, sorted(_vacated(plan)))
         addresses = {door for graph in graphs for door in _door_addresses(graph)}
         self._addresses = sorted(addresses.union(filter(plan.graph_at, detours)))
+        sides = {graph.starts[index] for graph in graphs for index in (graph.entry, *graph.side_entries)}
+        self._returning = {end: start for start, end in calls.items() if end not in sides}
+        self._short: dict[int, int] = {}  # doors that hold a short jump, and the door after each
         self._base = min((start for start, _ in self.doors.vacated), default=0)
         self._free = bytearray(max((end for _, end in self.doors.vacated), default=0) - self._base)
         for start, end in self.doors.vacated:
@@ -73,7 +82,6 @@ class _Room:
 
     def place(self) -> Iterator[int]:
         """Yields the doors for which there is no room."""
-        short = []
         for door, following in zip(self._addresses, [*self._addresses[1:], 1 << 63], strict=False):
             room = self._room(door, following)
             if room < SHORT and door + room < following and door + room in self.doors.calls:
@@ -83,12 +91,27 @@ class _Room:
                 self._take(door, door)
             elif room >= SHORT:
                 self._mark(door, door + SHORT, _TAKEN)
-                short.append((door, following))
+                self._short[door] = following
             else:
                 yield door
-        for door, following in short:
+        for door, following in self._short.items():
             if not self._place_nearby(door, following):
                 yield door
+
+    def shift(self, door: int) -> bool:
+        """The last resort for a door that is only a return address."""
+        call = self._returning.get(door)
+        if call is None:
+            return False
+        if call in self.doors.calls:
+            self._evict_call(call)
+        if door in self._short:
+            self._mark(door, door + SHORT, _FREE)
+        found = self._free.find(_FREE * LONG, call + 1 - self._base, door + LONG - self._base)
+        if found >= 0:
+            self._take(door, self._base + found)
+            self.doors.shifted.add(door)
+        return found >= 0
 
     def _place_nearby(self, door: int, following: int) -> bool:
         low, high = door + SHORT - 128, door + SHORT + 127

@@ -37,8 +37,9 @@ def signal_hooks(libc: Binary) -> list[Hook]:
     return [Hook("after_handler", restorers[0][0], None), Hook("sigaction", *setters[0])]
 
 
-def exec_hooks(libc: Binary) -> list[Hook]:
-    return [Hook("execve", start, end) for start, end in _system_calls(libc, "eax", linux.SYS_execve)]
+def exec_hooks(libc: Binary, *, follow: bool) -> list[Hook]:
+    routine = "execve" if follow else "execve_unfollowed"
+    return [Hook(routine, start, end) for start, end in _system_calls(libc, "eax", linux.SYS_execve)]
 
 
 def loader_hooks(loader: Binary) -> list[Hook]:

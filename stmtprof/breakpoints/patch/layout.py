@@ -14,7 +14,10 @@ RECORDER_MUTEX = 0  # robust, so the kernel clears its owner if the recorder die
 RECORDER_PID = 64
 GIVEN_UP = 68  # set when a thread could have no slab; all counting stops
 SLAB_WANTED = 72
+FIRST_PID = 76
+HAS_EXECUTED = 88  # whether that process has gone on to a program that is not followed
 TIMER_PERIOD = 80  # nanoseconds; 0 for no timer
+EXEC_FAILED = 92  # the tid of a thread that waits to be let go after an `execve` that returned
 ASKER_TID = 128  # the mailbox, through which one thread at a time waits for the recorder
 ASKER_PID = 132
 REQUEST = 136
@@ -24,7 +27,7 @@ ROSTER = PAGE  # for each slab: state, pid, tid and the pid that it was forked f
 CONTROL_SIZE = ROSTER + 16 * MOST_THREADS
 
 FREE, CLAIMING, LIVE, FOREIGN = range(4)  # FOREIGN: in another pid namespace, so its ids mean nothing here
-LOADER_CHANGED, WILL_EXEC, EXEC_FAILED = range(1, 4)
+LOADER_CHANGED, WILL_EXEC = range(1, 3)
 TURN_OVER, TURN_RECORDER, TURN_SYSTEM_CALL = range(3)
 
 # A slab.

@@ -79,6 +79,7 @@ class Arena:
     def __init__(self, path: str) -> None:
         self._descriptor = os.open(path, os.O_RDWR)
         os.ftruncate(self._descriptor, layout.CONTROL_SIZE + layout.MOST_THREADS * layout.SLAB_SIZE)
+        self.inode = os.fstat(self._descriptor).st_ino
         self._control = mmap.mmap(self._descriptor, layout.CONTROL_SIZE)
         self._words = np.frombuffer(self._control, np.uint32)
         self._roster = self._words[layout.ROSTER // 4 :].reshape(-1, 4)

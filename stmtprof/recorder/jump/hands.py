@@ -8,7 +8,7 @@ from stmtprof.backends import procfs, syscalls
 from stmtprof.backends.debugger import Debugger
 from stmtprof.breakpoints.patch import layout, linux
 from stmtprof.errors import Error
-from stmtprof.recorder.jump.arena import Arena, is_alive
+from stmtprof.recorder.jump.arena import Arena
 
 
 class Hands(Protocol):
@@ -45,7 +45,7 @@ class MailboxHands:
     """No debugger attaches for a library: that would interrupt the system calls of all other threads."""
 
     def __init__(self, arena: Arena) -> None:
-        self.pid = arena.word(layout.ASKER_PID)
+        self.pid = arena.word(layout.ASKER_TID)  # /proc has nothing on a process whose first thread has ended
         self._arena = arena
         try:
             self._memory = procfs.Memory(self.pid)
@@ -58,7 +58,7 @@ class MailboxHands:
         arena = self._arena
         arena.post([number, *arguments])
         while arena.word(layout.TURN) != layout.TURN_RECORDER:
-            if not is_alive(arena.word(layout.ASKER_TID)):
+            if procfs.has_ended(self.pid):
                 raise Error(f"Process {self.pid} ended while it was loading a library.")
             time.sleep(1e-5)
         return arena.reply()

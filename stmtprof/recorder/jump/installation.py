@@ -14,6 +14,7 @@ from stmtprof.breakpoints.patch.patch import Placement
 from stmtprof.errors import Error
 from stmtprof.recorder.jump.arena import Arena
 from stmtprof.recorder.jump.hands import Hands, checked
+from stmtprof.recorder.jump.leftovers import ARENA_NAME
 from stmtprof.recorder.jump.patches import Patches, give_up
 from stmtprof.recorder.jump.room import map_near
 from stmtprof.recorder.spaces import Image, Space
@@ -41,7 +42,7 @@ class Installation:
         executable = linux.PROT_READ | linux.PROT_EXEC
         checked(hands.call(linux.SYS_mprotect, self.base, runtime.PRIVATE, executable), "map code")
 
-        hands.write(self._private(layout.SCRATCH), b"stmtprof\0")
+        hands.write(self._private(layout.SCRATCH), f"{ARENA_NAME}\0".encode())
         descriptor = hands.call(linux.SYS_memfd_create, self._private(layout.SCRATCH), os.MFD_CLOEXEC)
         checked(descriptor, "create shared memory")
         try:
@@ -63,6 +64,11 @@ class Installation:
     @property
     def code(self) -> range:
         return range(self.base, self.base + runtime.PRIVATE)
+
+    def is_in(self, tid: int) -> bool:
+        """An id from a process in another pid namespace names a stranger here."""
+        place = (self.base + runtime.CONTROL, self.arena.inode)
+        return any((each.start, each.inode) == place for each in procfs.mappings(tid))
 
     def is_trampoline(self, address: int) -> bool:
         return any(page <= address < page + layout.PAGE for _, _, page in self._hooked)

@@ -14,10 +14,10 @@ def give_up(subject: Subject, reason: str) -> None:
 
 
 class Patches:
-    def __init__(self, sites: SiteTable | None, trap_vacated: bool) -> None:
-        """With `sites` the patches stamp each hit."""
+    def __init__(self, sites: SiteTable | None, for_good: bool, trap_vacated: bool) -> None:
+        """With `sites` the patches stamp each hit. They are `for_good` if they will never be taken out."""
         self.detours: dict[Subject, set[int]] = {}
-        self._sites, self._trap_vacated = sites, trap_vacated
+        self._sites, self._for_good, self._trap_vacated = sites, for_good, trap_vacated
         self._built: dict[tuple[Subject, int], tuple[Patch, int] | None] = {}
 
     def of(self, subject: Subject, key: int) -> tuple[Patch, int] | None:
@@ -30,7 +30,7 @@ class Patches:
         plan = subject.plan
         if subject.first_counter + plan.counters > layout.MOST_COUNTERS:
             give_up(subject, f"there are more than {layout.MOST_COUNTERS:,} blocks; choose some with --file")
-        builder = PatchBuilder(plan, key, self.detours.get(subject, ()))
+        builder = PatchBuilder(plan, key, self.detours.get(subject, ()), for_good=self._for_good)
         if not plan.graphs:
             return None
         sites, first_site = [], 0

@@ -9,7 +9,22 @@ loader_changed:
     mov r12d, LOADER_CHANGED
     jmp ask
 
-; Replaces the system call in libc's `execve`.
+; Replaces the system call in libc's `execve` if programs are not followed, so that the user can be told.
+execve_unfollowed:
+    mov eax, SYS_getpid
+    syscall
+    cmp eax, [rip+control+FIRST_PID]
+    mov eax, SYS_execve
+    jne .child
+    mov dword [rip+control+HAS_EXECUTED], 1
+    syscall
+    mov dword [rip+control+HAS_EXECUTED], 0
+    ret
+.child:
+    syscall
+    ret
+
+; Replaces it if they are.
 execve:
     push rsi
     mov esi, X_OK
@@ -22,7 +37,7 @@ execve:
     mov eax, SYS_execve
     syscall
     push rax
-    lea rax, [rip+.ask_failed]
+    lea rax, [rip+.failed]
     jmp shielded
 .unannounced:
     mov eax, SYS_execve
@@ -35,8 +50,20 @@ execve:
 .ask:
     mov r12d, WILL_EXEC
     jmp ask
-.ask_failed:
-    mov r12d, EXEC_FAILED
+.failed:                            ; not through the mailbox, which another process may have taken since
+    xor eax, eax
+    lock cmpxchg [rbx+EXEC_FAILED], r15d
+    je .told
+    call wait_for_recorder
+    jnz .failed
+    ret
+.told:
+    call wait_for_recorder
+    jz .done
+    cmp r15d, [rbx+EXEC_FAILED]
+    je .told
+.done:
+    ret
 
 ; Posts request r12 with argument r13, and serves the recorder until it is done or gone.
 ask:

@@ -1,0 +1,31 @@
+"""Recognises what another recording has put into a process."""
+
+import contextlib
+
+from stmtprof.backends import procfs
+from stmtprof.breakpoints.patch import layout
+
+ARENA_NAME = "stmtprof"
+ARENA_PATH = f"/memfd:{ARENA_NAME}"
+
+
+def is_leftover_slab(pid: int, address: int) -> bool:
+    """A real slab, or the spare one that lies just below a control block."""
+    arenas = [each for each in procfs.mappings(pid) if each.path == ARENA_PATH]
+    return any(each.start - layout.SLAB_SIZE <= address < each.end for each in arenas)
+
+
+def is_being_recorded(pid: int) -> bool:
+    """Whether it has an arena, and jumps in its code that lead to planted code. Leaving takes those out."""
+    mappings = procfs.mappings(pid)
+    if not any(each.path == ARENA_PATH for each in mappings):
+        return False
+    with procfs.Memory(pid) as memory:
+        for mapping in mappings:
+            if "x" in mapping.permissions and mapping.path.startswith("/") and not mapping.deleted:
+                with contextlib.suppress(OSError), open(mapping.path, "rb") as file:
+                    file.seek(mapping.offset)
+                    original = file.read(mapping.end - mapping.start)
+                    if memory.read(mapping.start, len(original)) != original:
+                        return True
+    return False

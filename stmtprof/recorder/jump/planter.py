@@ -1,0 +1,70 @@
+"""Decides what goes into each program and library, and keeps a collector for each installation."""
+
+import contextlib
+
+from stmtprof.breakpoints.patch import hooks, layout, linux, runtime
+from stmtprof.recorder.instruments import Instruments
+from stmtprof.recorder.jump.collector import TIMER_NANOSECONDS, Collector
+from stmtprof.recorder.jump.hands import DebuggerHands, Hands
+from stmtprof.recorder.jump.installation import Installation
+from stmtprof.recorder.jump.patches import Patches
+from stmtprof.recorder.jump.ticks import ticks_per_second
+from stmtprof.recorder.spaces import Image, Space
+from stmtprof.recorder.subjects import is_c_library
+
+_LONG_GAP_SECONDS = 50e-6  # between stamps; a thread may have slept
+
+
+class Planter:
+    def __init__(self, instruments: Instruments, counts: bool) -> None:
+        self._with, self._counts = instruments, counts
+        sites = instruments.stamper.sites if instruments.stamper else None
+        self.patches = Patches(sites, not instruments.midway, instruments.options.trap_vacated)
+        self.collectors: list[Collector] = []
+
+    def install(self) -> tuple[Installation, Space]:
+        """Into the program that the debugger holds."""
+        hands, sampler, midway = DebuggerHands(self._with.debugger), self._with.sampler, self._with.midway
+        space = self._with.spaces[hands.pid] = Space(hands.pid)
+        self._with.strangers.discard(hands.pid)
+        images, _ = self._with.refresh(space)
+        binaries = [image.file.binary for image in images if image.is_program and image.file.binary]
+        key = runtime.thread_key(binaries[0]) if binaries else 0
+        pause = int(_LONG_GAP_SECONDS * ticks_per_second()) if self._with.stamper else 0
+        installation = Installation(hands, key, self.patches, pause)
+        installation.arena.set_word(layout.FIRST_PID, hands.pid)
+        self.collectors.append(Collector(installation, self._with))
+        space.own_code = installation.code
+
+        timer = [linux.SIGURG] if sampler and sampler.name == "cpu_timer" else []
+        if not midway:
+            installation.set_segments(hands)
+        if linux.SIGURG in installation.watch_signals(
+            hands, timer if midway else [*timer, *runtime.FAULT_SIGNALS]
+        ):
+            installation.arena.set_word(layout.TIMER_PERIOD, TIMER_NANOSECONDS)
+        self.equip(installation, hands, space, images)
+        return installation, space
+
+    def equip(self, installation: Installation, hands: Hands, space: Space, new: list[Image]) -> None:
+        for image in space.images if self._counts else ():
+            installation.plant(hands, space, image)
+        for image in new:
+            binary = image.file.binary if image.is_program or is_c_library(image.mapping.path) else None
+            if binary is None or (image.is_program and binary.interpreter):
+                continue
+            found = hooks.exec_hooks(binary, follow=self._with.options.follow_exec)
+            if not image.is_program:
+                found += hooks.loader_hooks(binary)
+            if not self._with.midway:
+                found += hooks.signal_hooks(binary)
+            # A static program may hold its own C library, with debug info.
+            if not (image.subject and any(image.subject.plan.graph_at(hook.address) for hook in found)):
+                installation.hook(hands, image, found)
+
+    def close(self, collector: Collector) -> None:
+        self.collectors.remove(collector)
+        with contextlib.closing(collector.installation.arena) as arena:
+            collector.poll(last=True)
+            if arena.word(layout.HAS_EXECUTED):
+                self._with.note_unfollowed_exec()

@@ -1,0 +1,107 @@
+"""Answers the thread that waits at a mailbox: it has new libraries, or is about to execute a program."""
+
+import contextlib
+import os
+import stat
+
+from stmtprof.backends import procfs
+from stmtprof.backends.debugger import Reason
+from stmtprof.breakpoints.patch import layout
+from stmtprof.errors import Error
+from stmtprof.recorder.instruments import Instruments
+from stmtprof.recorder.jump.hands import MailboxHands
+from stmtprof.recorder.jump.installation import Installation
+from stmtprof.recorder.jump.planter import Planter
+from stmtprof.recorder.spaces import Space
+
+_POLL_SECONDS = 0.0002
+
+
+class Requests:
+    def __init__(self, instruments: Instruments, planter: Planter) -> None:
+        self._with, self._planter = instruments, planter
+        self.unchecked: int | None = None  # the first process, until its libraries have been looked at
+
+    def serve(self, installation: Installation) -> bool:
+        """Returns whether there was a request."""
+        arena = installation.arena
+        arena.set_word(layout.EXEC_FAILED, 0)
+        if arena.word(layout.TURN) != layout.TURN_RECORDER:
+            if (asker := arena.word(layout.ASKER_TID)) and procfs.has_ended(asker):
+                arena.set_word(layout.ASKER_TID, 0)
+            return False
+        pid, tid, request = map(arena.word, (layout.ASKER_PID, layout.ASKER_TID, layout.REQUEST))
+        try:
+            if not installation.is_in(tid):
+                raise Error("It is in a pid namespace of its own.")
+            if request == layout.WILL_EXEC:
+                self._follow_exec(installation, pid, tid)
+                return True
+            if request == layout.LOADER_CHANGED:
+                self._take_libraries(installation, pid, tid)
+        except Error as error:
+            self._warn("A library or program of a process was not measured.", tid, error)
+        space = self._with.spaces.get(pid)
+        if pid == self.unchecked and space and space.has_c_library:
+            self.unchecked = None
+            self._with.insist_on_a_subject(space)
+        if self._with.sampler:
+            self._with.sampler.skip_pause()
+        arena.set_word(layout.TURN, layout.TURN_OVER)
+        return True
+
+    def _take_libraries(self, installation: Installation, pid: int, tid: int) -> None:
+        space = self._with.spaces.setdefault(pid, Space(pid, own_code=installation.code))
+        with contextlib.closing(MailboxHands(installation.arena)) as hands:
+            new, gone = self._with.refresh(space, tid)
+            for image in gone:
+                installation.discard(hands, image)
+            self._planter.equip(installation, hands, space, new)
+
+    def _follow_exec(self, installation: Installation, pid: int, tid: int) -> None:
+        arena, debugger, sampler = installation.arena, self._with.debugger, self._with.sampler
+
+        def has_failed() -> bool:
+            if (failed := arena.word(layout.EXEC_FAILED)) not in (0, tid):
+                arena.set_word(layout.EXEC_FAILED, 0)
+            return failed == tid
+
+        def poll() -> float:
+            if has_failed():
+                debugger.interrupt()
+            return _POLL_SECONDS
+
+        if _gains_privileges(tid, arena.reply()):
+            raise Error("A setuid program loses its rights under a debugger.")
+        if tid != pid and not debugger.follows_exec_of_any_thread:
+            raise Error(f"{debugger.description} can follow only the first thread into another program.")
+        debugger.attach(pid)
+        arena.set_word(layout.TURN, layout.TURN_OVER)
+        try:
+            reason = Reason.INTERRUPTED
+            while reason is Reason.INTERRUPTED and not has_failed():
+                reason = self._with.resume_while(poll).reason
+            is_64_bit = any(each.end >> 32 for each in procfs.mappings(pid))
+            if reason is Reason.EXEC and is_64_bit:
+                if sampler:
+                    sampler.expect_exec(pid)
+                    sampler.poll()
+                self._planter.install()
+        except Error as error:
+            self._warn("A program was not followed.", pid, error)
+        finally:
+            debugger.detach()
+
+    def _warn(self, what: str, tid: int, error: Error) -> None:
+        if not procfs.is_dying(tid):
+            self._with.ledger.warnings.append(f"{what} {' '.join(str(error).splitlines())}")
+
+
+def _gains_privileges(tid: int, path_address: int) -> bool:
+    try:
+        with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
+            path = os.pread(memory.fileno(), 4096, path_address).partition(b"\0")[0]
+        mode = os.stat(os.path.join(b"/proc/%d/cwd" % tid, path)).st_mode
+    except OSError:
+        return False
+    return bool(mode & (stat.S_ISUID | stat.S_ISGID))
