@@ -44,7 +44,7 @@ class Instruments:
             self.stamper = Stamper(self.ledger, options.clock, options.trace)
 
     def add_sampler(self) -> None:
-        self.sampler = Sampler(self.ledger, self.spaces, self.strangers, self.options.clock)
+        self.sampler = Sampler(self.ledger, self.spaces, self.strangers, self.options)
 
     def refresh(self, space: Space, tid: int | None = None) -> tuple[list[Image], list[Image]]:
         return space.refresh(self.files, self.subjects, tid or space.pid)

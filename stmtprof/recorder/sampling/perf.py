@@ -11,8 +11,9 @@ from typing import NamedTuple
 from stmtprof.breakpoints.patch.linux import SYS_perf_event_open
 from stmtprof.recorder.sampling.unwinder import Registers
 
-# Not a round number, so as not to keep step with the program or the kernel's tick.
-PERIOD_NANOSECONDS = 251_003
+# Not round numbers, so as not to keep step with the program or the kernel's tick. In a virtual machine a
+# sample costs the program about 20 µs, so the shorter period is only for a run that is there to be sampled.
+PERIOD_NANOSECONDS, REPLAY_PERIOD_NANOSECONDS = 997_001, 251_003
 _STACK_BYTES = 32 << 10
 _ALL_RINGS_BYTES, _LARGEST_RING, _SMALLEST_RING = 64 << 20, 16 << 20, 256 << 10
 
@@ -46,14 +47,12 @@ class Lineage(NamedTuple):
     parent: int | None
 
 
-def _open(tid: int, cpu: int) -> int:
+def _open(tid: int, cpu: int, period: int) -> int:
     """The kernel is sampled too: without that, time in system calls would be missing."""
     attributes = bytearray(128)
     sampled = _SAMPLE_TID | _SAMPLE_REGS_USER | _SAMPLE_STACK_USER
     flags = _INHERIT | _EXCLUDE_HYPERVISOR | _COMM | _COMM_EXEC | _TASK
-    struct.pack_into(
-        "<IIQQQ8xQ", attributes, 0, _SOFTWARE, 128, _CPU_CLOCK, PERIOD_NANOSECONDS, sampled, flags
-    )
+    struct.pack_into("<IIQQQ8xQ", attributes, 0, _SOFTWARE, 128, _CPU_CLOCK, period, sampled, flags)
     struct.pack_into("<QI", attributes, 80, sum(1 << number for number in _REGISTERS), _STACK_BYTES)
     numbers = map(ctypes.c_long, (tid, cpu, -1, _CLOSE_ON_EXEC))
     descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(
@@ -74,7 +73,8 @@ def _online_cpus() -> Iterator[int]:
 class PerfSampler:
     """Follows some threads and all that they start. Raises OSError where it is not allowed."""
 
-    def __init__(self, threads: Sequence[int]) -> None:
+    def __init__(self, threads: Sequence[int], period: int = PERIOD_NANOSECONDS) -> None:
+        self._seconds = period / 1e9
         self._descriptors: list[int] = []
         self._rings: list[mmap.mmap] = []
         try:
@@ -83,7 +83,7 @@ class PerfSampler:
             for cpu in cpus:
                 first = len(self._descriptors)
                 for tid in threads:
-                    self._descriptors.append(_open(tid, cpu))
+                    self._descriptors.append(_open(tid, cpu, period))
                 size = self._map_ring(self._descriptors[first], max(size, _SMALLEST_RING))
                 for descriptor in self._descriptors[first + 1 :]:
                     fcntl.ioctl(descriptor, _SET_OUTPUT, self._descriptors[first])
@@ -107,7 +107,7 @@ class PerfSampler:
             batch, lost = [], 0
             for kind, misc, record, start in _records(ring):
                 if kind == _RECORD_SAMPLE:
-                    batch.append(_sample(record, start, misc))
+                    batch.append(_sample(record, start, misc, self._seconds))
                 elif kind == _RECORD_LOST:
                     lost += struct.unpack_from("<Q", record, start + 16)[0]
                 elif kind == _RECORD_FORK or (kind == _RECORD_COMM and misc & _MISC_EXEC):
@@ -142,8 +142,8 @@ def _records(ring: mmap.mmap) -> Iterator[tuple[int, int, bytes | mmap.mmap, int
         words[_TAIL] = position
 
 
-def _sample(record: bytes | mmap.mmap, start: int, misc: int) -> Sample:
-    seconds, in_kernel = PERIOD_NANOSECONDS / 1e9, misc & _MODE == _KERNEL_MODE
+def _sample(record: bytes | mmap.mmap, start: int, misc: int, seconds: float) -> Sample:
+    in_kernel = misc & _MODE == _KERNEL_MODE
     pid, tid, has_registers = struct.unpack_from("<IIQ", record, start + 8)
     if not has_registers:
         return Sample(pid, tid, seconds, in_kernel, {}, b"")

@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 
 from stmtprof.recorder.ledger import NOBODY, UNKNOWN_CALLERS, Ledger
-from stmtprof.recorder.sampling.perf import PerfSampler, Sample
+from stmtprof.recorder.options import Options
+from stmtprof.recorder.sampling.perf import PERIOD_NANOSECONDS, REPLAY_PERIOD_NANOSECONDS, PerfSampler, Sample
 from stmtprof.recorder.sampling.sleepers import sleepers
 from stmtprof.recorder.sampling.unwinder import PC, Registers, Unwinder
 from stmtprof.recorder.spaces import Space
@@ -15,7 +16,9 @@ _LONGEST_DRAIN_SECONDS = 0.05  # a thread at the mailbox waits this long, and a 
 
 
 class Sampler:
-    def __init__(self, ledger: Ledger, spaces: dict[int, Space], strangers: set[int], clock: str) -> None:
+    def __init__(
+        self, ledger: Ledger, spaces: dict[int, Space], strangers: set[int], options: Options
+    ) -> None:
         """`spaces` is by pid. A process that is missing there runs nothing that is measured."""
         self.name: str | None = None
         self.samples = 0
@@ -23,14 +26,15 @@ class Sampler:
         # Under the stop engine, the kernel's time on the program's own instructions is that of breakpoints.
         self.ignores_traps = False
         self._ledger, self._spaces, self._strangers = ledger, spaces, strangers
+        self._period = REPLAY_PERIOD_NANOSECONDS if options.timing == "replay" else PERIOD_NANOSECONDS
         self._perf: PerfSampler | None = None
-        self._last_look = time.monotonic() if clock == "wall" else None
+        self._last_look = time.monotonic() if options.clock == "wall" else None
         self._seconds_per_sample = 0.0
         self._expected_execs: list[int] = []
 
     def start_perf(self, threads: Sequence[int]) -> bool:
         try:
-            self._perf = PerfSampler(threads)
+            self._perf = PerfSampler(threads, self._period)
         except OSError:
             return False
         self.name = "perf_event"
