@@ -46,6 +46,8 @@ int main(int argc, char **argv)
     }
     if (strstr(argv[1], "thread")) {
         pthread_create(&second, NULL, strstr(argv[1], "exec") ? start_again : outlive, NULL);
+        if (strstr(argv[1], "exec"))
+            pthread_join(second, NULL);
         pthread_exit(NULL);
     }
 }

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.listing import CALLS
+from stmtprof.breakpoints.outline import Body
 from stmtprof.breakpoints.plan import Plan
 
 LONG, SHORT = 5, 2  # sizes of jumps
@@ -35,13 +36,17 @@ def place_doors(plan: Plan, detours: Collection[int], for_good: bool) -> Doors:
 
     A shifted return address would not survive taking the patch out, so only one that is `for_good` has any.
     """
+    tight: set[Body] = set()
     while True:
-        room = _Room(plan, detours)
-        crowded = {plan.body_at(door) for door in list(room.place()) if not (for_good and room.shift(door))}
+        room = _Room(plan, detours, tight)
+        crowded = {body for door in room.place() if (body := plan.body_at(door))}
         if not crowded:
             return room.doors
-        for body in filter(None, crowded):
-            plan.give_up(body, "it is too short to hold a jump")
+        for body in crowded:
+            if for_good and body not in tight:
+                tight.add(body)
+            else:
+                plan.give_up(body, "it is too short to hold a jump")
 
 
 def _door_addresses(graph: Graph) -> Iterator[int]:
@@ -64,15 +69,20 @@ def _vacated(plan: Plan) -> Iterator[tuple[int, int]]:
 
 
 class _Room:
-    def __init__(self, plan: Plan, detours: Collection[int]) -> None:
+    def __init__(self, plan: Plan, detours: Collection[int], tight: Collection[Body]) -> None:
+        """In `tight` bodies calls give way at once, rather than rely on room nearby."""
         graphs = plan.graphs.values()
         calls = {block.last: block.end for graph in graphs for block in graph.blocks if block.way in CALLS}
         self.doors = Doors({}, calls, sorted(_vacated(plan)))
         addresses = {door for graph in graphs for door in _door_addresses(graph)}
         self._addresses = sorted(addresses.union(filter(plan.graph_at, detours)))
-        sides = {graph.starts[index] for graph in graphs for index in (graph.entry, *graph.side_entries)}
-        self._returning = {end: start for start, end in calls.items() if end not in sides}
-        self._short: dict[int, int] = {}  # doors that hold a short jump, and the door after each
+        self._shiftable: dict[int, int] = {}  # the start of a call, by its return address
+        self._yielding: set[int] = set()  # the starts of calls
+        for graph in (each for each in graphs if each.body in tight):
+            for block in (each for each in graph.blocks if each.way in CALLS):
+                self._yielding.add(block.last)
+                if block.follower not in (graph.entry, *graph.side_entries):
+                    self._shiftable[block.end] = block.last
         self._base = min((start for start, _ in self.doors.vacated), default=0)
         self._free = bytearray(max((end for _, end in self.doors.vacated), default=0) - self._base)
         for start, end in self.doors.vacated:
@@ -82,32 +92,31 @@ class _Room:
 
     def place(self) -> Iterator[int]:
         """Yields the doors for which there is no room."""
+        short = []
         for door, following in zip(self._addresses, [*self._addresses[1:], 1 << 63], strict=False):
             room = self._room(door, following)
-            if room < SHORT and door + room < following and door + room in self.doors.calls:
+            if room < LONG and door in self._shiftable and self._shift(door, following):
+                continue
+            wanted = LONG if door + room in self._yielding else SHORT
+            if room < wanted and door + room < following and door + room in self.doors.calls:
                 self._evict_call(door + room)
                 room = self._room(door, following)
             if room == LONG:
                 self._take(door, door)
             elif room >= SHORT:
                 self._mark(door, door + SHORT, _TAKEN)
-                self._short[door] = following
+                short.append((door, following))
             else:
                 yield door
-        for door, following in self._short.items():
+        for door, following in short:
             if not self._place_nearby(door, following):
                 yield door
 
-    def shift(self, door: int) -> bool:
-        """The last resort for a door that is only a return address."""
-        call = self._returning.get(door)
-        if call is None:
-            return False
+    def _shift(self, door: int, following: int) -> bool:
+        call = self._shiftable[door]
         if call in self.doors.calls:
             self._evict_call(call)
-        if door in self._short:
-            self._mark(door, door + SHORT, _FREE)
-        found = self._free.find(_FREE * LONG, call + 1 - self._base, door + LONG - self._base)
+        found = self._free.find(_FREE * LONG, call + 1 - self._base, min(door + LONG, following) - self._base)
         if found >= 0:
             self._take(door, self._base + found)
             self.doors.shifted.add(door)
