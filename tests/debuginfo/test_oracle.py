@@ -73,6 +73,16 @@ def test_every_row_is_kept(tmp_path, source, compiler):
     places = [(each.file.rpartition("/")[2], each.line) for each in outline.statements] + [None]
     columns = (rows.address, rows.statement, rows.column, rows.begins)
     ours = [(a, places[s], c, b) for a, s, c, b in zip(*(each.tolist() for each in columns), strict=True)]
+    # A prologue is moved from the opening brace to the function's header.
+    prologues = {body.entry: outline.functions[body.function].line for body in outline.bodies}
+    braces = {row[1:3]: prologues[row[0]] for row in reversed(expected) if row[0] in prologues}
+    moved = {row[0] for row in ours if row[1] and row[1][1] in prologues.values()}
+    expected = [
+        (row[0], (row[1][0], braces[row[1:3]]), *row[2:])
+        if row[0] in moved and row[1:3] in braces and row not in ours
+        else row
+        for row in expected
+    ]
     known = set(expected)
     # Ours has more rows only for inlined calls and at the start of a range.
     added = [row for row in ours if row not in known]

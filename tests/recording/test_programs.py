@@ -51,6 +51,22 @@ def test_ranks_are_kept_apart_and_merge(builder, tmp_path):
     assert row[["count", "least_count", "mean_count", "most_count"]].tolist() == [1000, 100, 250, 400]
 
 
+def test_a_system_library_is_measured_only_when_named(builder, tmp_path):
+    source = tmp_path / "host.c"
+    source.write_text(
+        "// flags: -l:liblua5.4.so.0\n"
+        "void *luaL_newstate(void);\n"
+        "int main(void) { return !luaL_newstate() || !luaL_newstate(); }\n"
+    )
+
+    def calls(*options):
+        functions = record([builder.build(source, "-O0")], tmp_path, *options).profile.functions
+        return functions.loc[functions["function"] == "luaL_newstate", "calls"].tolist()
+
+    assert calls() == []
+    assert calls("--library", "liblua*") == [2]
+
+
 def test_max_hits_gives_lower_bounds(backend, builder, tmp_path):
     recording = record(
         [builder.build(STEPS, "-O0")], tmp_path, "--max-hits", 50, engine="stop", backend=backend

@@ -100,6 +100,18 @@ def test_ctrl_c_keeps_what_the_stop_engine_has(backend, builder, tmp_path):
     assert stmtprof.load(tmp_path / "stmtprof.db").statements["count"].max() == 5  # tests of a loop of 4
 
 
+def test_a_long_stop_run_shows_progress_on_a_terminal(builder, tmp_path):
+    command = [STMTPROF, "run", "--engine", "stop", builder.build(PROGRAMS / "split.c"), "sleep", 10**9]
+    pid, terminal = on_terminal(command, tmp_path)
+    with terminal:
+        read_until(terminal, b"hits so far")
+        terminal.write(b"\x03")
+        read_until(terminal, b"Saved")
+        os.waitpid(pid, 0)
+    profile = stmtprof.load(tmp_path / "stmtprof.db")
+    assert (profile.exit_status, profile.statements["count"].max() > 100) == (-signal.SIGINT, True)
+
+
 def test_the_program_finishes_if_stmtprof_is_killed(builder, tmp_path):
     with conversing([STMTPROF, "run", builder.build(PROGRAMS / "workers.c")], cwd=tmp_path) as process:
         process.stdout.readline()

@@ -29,7 +29,7 @@ class JumpEngine:
         self._planter = Planter(instruments, counts)
         self._requests = Requests(instruments, self._planter)
         self._is_stopped_at_end = False
-        self._found_leftovers = False  # of an earlier recording, which a thread may still be running
+        self._earlier_gs = 0  # or a slab of an earlier recording, whose code a thread may yet come back to
         self._busy_until = 0.0
         self._pid = 0
 
@@ -44,7 +44,7 @@ class JumpEngine:
         bases = {self._debugger.registers(each, ("gs_base",))[0] for each in threads} - {0} if midway else ()
         if not all(is_leftover_slab(self._pid, base) for base in bases):
             raise Error("The program uses the %gs register, which the jump engine needs.\nUse --engine stop.")
-        self._found_leftovers = bool(bases)
+        self._earlier_gs = max(bases, default=0)
         if (sampler := self._with.sampler) and not sampler.start_perf(threads):
             sampler.name = "cpu_timer"
         installation, space = self._planter.install()
@@ -135,9 +135,9 @@ class JumpEngine:
             for thread in threads:
                 migration.move_out(thread)
             installation.restore(hands, space)
-            if migration.nobody_comes_back and not self._found_leftovers:
+            if migration.nobody_comes_back:
                 for thread in threads:
-                    migration.clear_segments(thread)
+                    migration.restore_segments(thread, self._earlier_gs)
                 installation.unmap(hands, space)
         finally:
             self._debugger.detach()

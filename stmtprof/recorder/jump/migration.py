@@ -59,8 +59,8 @@ class Migration:
             self.nobody_comes_back &= original is not None
             debugger.write(context + linux.CONTEXT_PC, _WORD.pack(original or pc))
 
-    def clear_segments(self, thread: int) -> None:
-        self._set_segment(thread, linux.ARCH_SET_GS, 0)
+    def restore_segments(self, thread: int, gs: int) -> None:
+        self._set_segment(thread, linux.ARCH_SET_GS, gs)
         if self._debugger.registers(thread, ("fs_base",)) == [self._installation.base + runtime.STAND_IN_TLS]:
             self._set_segment(thread, linux.ARCH_SET_FS, 0)
 

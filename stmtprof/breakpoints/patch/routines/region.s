@@ -9,7 +9,9 @@ claim_here:
 
 ; The check of a slab's owner for places where flags and red zone are in use. Call it from below the red zone.
 check_carefully:
-    pushfq
+    push rax
+    lahf                            ; not pushfq, which would keep the trap flag of a debugger's step
+    seto al
     push rax
     mov eax, fs:[THREAD_KEY]
     and eax, [rip+mask]
@@ -18,7 +20,9 @@ check_carefully:
     call claim_here
 .done:
     pop rax
-    popfq
+    add al, 127
+    sahf
+    pop rax
     ret RED_ZONE
 
 ; Where an indirect jump goes if its target has no landing. The stack is as for a landing.
