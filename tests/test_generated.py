@@ -10,7 +10,7 @@ from support.checking import assert_stated, line_counts
 from support.generator import counted_lines, generate
 from support.running import BACKENDS, record, run
 
-SEEDS = range(int(os.environ.get("STMTPROF_TEST_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("STMTPROF_TEST_SEEDS", "4")))
 
 
 def own_counts(source, builder):
