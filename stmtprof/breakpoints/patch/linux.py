@@ -1,6 +1,6 @@
 """Numbers of the x86-64 Linux ABI. Every name here is a constant in the `.s` files."""
 
-SYS_open, SYS_close, SYS_mmap, SYS_mprotect, SYS_munmap = 2, 3, 9, 10, 11
+SYS_close, SYS_mmap, SYS_mprotect, SYS_munmap = 3, 9, 10, 11
 SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn = 13, 14, 15
 SYS_access, SYS_mremap, SYS_madvise, SYS_nanosleep, SYS_getpid = 21, 25, 28, 35, 39
 SYS_execve, SYS_kill, SYS_flock, SYS_prctl, SYS_arch_prctl = 59, 62, 73, 157, 158
@@ -21,7 +21,7 @@ PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
 MAP_SHARED, MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS = 0x1, 0x2, 0x10, 0x20
 MAP_NORESERVE, MAP_FIXED_NOREPLACE = 0x4000, 0x10_0000
 MREMAP_MAYMOVE = 1
-MADV_DONTDUMP, MADV_WIPEONFORK = 16, 18
+MADV_WIPEONFORK = 18
 
 SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGURG = 4, 5, 6, 7, 8, 11, 23
 SIG_DFL, SIG_IGN = 0, 1

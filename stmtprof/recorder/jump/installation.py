@@ -96,7 +96,7 @@ class Installation:
         )
         return self._watched
 
-    def hook(self, hands: Hands, image: Image, found: list[hooks.Hook]) -> bool:
+    def hook(self, hands: Hands, image: Image, found: list[hooks.Hook]) -> None:
         mapping = image.mapping
         binary = image.file.binary
         # A forked child has the hooks of its parent.
@@ -107,14 +107,13 @@ class Installation:
         ]
         page = map_near(hands, mapping.start, mapping.end, layout.PAGE) if found else None
         if page is None:
-            return False
+            return
         for index, hook in enumerate(found):
             address, trampoline = image.bias + hook.address, page + index * hooks.TRAMPOLINE_SIZE
             resume = None if hook.resume is None else image.bias + hook.resume
             hands.write(trampoline, hooks.trampoline(trampoline, self._routine(hook.routine), resume))
             self._hooked.append((address, hands.read(address, hooks.JUMP_SIZE), page))
             hands.write(address, hooks.jump(address, trampoline))
-        return True
 
     def plant(self, hands: Hands, space: Space, image: Image) -> None:
         """Does nothing if the image has its copy, perhaps from before a fork."""
@@ -138,9 +137,8 @@ class Installation:
         region = map_near(hands, min(data), max(ends), patch.region_size) or map_near(
             hands, *text, patch.region_size
         )
-        count = int.from_bytes(hands.read(self._private(layout.REGION_COUNT), 4), "little")
-        regions = list(_REGION.iter_unpack(hands.read(self._private(layout.REGIONS), _REGION.size * count)))
-        slot = next((index for index, each in enumerate(regions) if not each[3]), count)
+        regions = self._regions(hands)
+        slot = next((index for index, each in enumerate(regions) if not each[3]), len(regions))
         placement = Placement(image.bias, region or 0, subject.first_counter, first_site)
         header = {f"{name}_pointer": self._routine(name) for name in ("claim", "rejoin", "pause_stamps")}
         try:
@@ -164,7 +162,7 @@ class Installation:
             len(patch.address_map),
         )
         hands.write(self._private(layout.REGIONS) + _REGION.size * slot, _REGION.pack(*entry))
-        hands.write(self._private(layout.REGION_COUNT), struct.pack("<I", max(count, slot + 1)))
+        hands.write(self._private(layout.REGION_COUNT), struct.pack("<I", max(len(regions), slot + 1)))
         for address, edit in patch.edits(placement):
             hands.write(address, edit)
         image.patch, image.placement = patch, placement
@@ -191,11 +189,8 @@ class Installation:
         """Unmaps the copy of a library that was unloaded."""
         if not (image.patch and image.placement):
             return
-        count = int.from_bytes(hands.read(self._private(layout.REGION_COUNT), 4), "little")
         table = self._private(layout.REGIONS)
-        for slot, (region, _, _, rows) in enumerate(
-            _REGION.iter_unpack(hands.read(table, _REGION.size * count))
-        ):
+        for slot, (region, _, _, rows) in enumerate(self._regions(hands)):
             if rows and region == image.placement.region:
                 hands.write(table + _REGION.size * (slot + 1) - 8, bytes(8))
                 hands.call(linux.SYS_munmap, region, image.patch.region_size)
@@ -227,6 +222,10 @@ class Installation:
         for page in {page for _, _, page in self._hooked}:
             hands.call(linux.SYS_munmap, page, layout.PAGE)
         hands.call(linux.SYS_munmap, self.base, runtime.SIZE)
+
+    def _regions(self, hands: Hands) -> list[tuple[int, int, int, int]]:
+        count = int.from_bytes(hands.read(self._private(layout.REGION_COUNT), 4), "little")
+        return list(_REGION.iter_unpack(hands.read(self._private(layout.REGIONS), _REGION.size * count)))
 
     def _slab_table(self, hands: Hands) -> list[tuple[int, int, int]]:
         table = hands.read(self._private(layout.SLAB_TABLE), 16 * layout.MOST_THREADS)
