@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from stmtprof import paths
 from stmtprof.errors import Error
 
 _CASELESS_LANGUAGES = ("fortran", "pascal")
+_WINDOWS_BINARIES = (".dll", ".exe")
 _SCOPE_SEPARATOR = re.compile(r"::|\.")
 
 
@@ -83,8 +85,12 @@ def _names_function(globs: tuple[str, ...], name: str, language: str) -> bool:
 def _names_file(globs: tuple[str, ...], path: str) -> bool:
     if not globs:
         return False
+    # A backslash is Windows' separator, or else part of a name.
+    spelled = {paths.join(each) for glob in globs for each in (glob, glob.replace("\\", "/"))}
+    if paths.is_windows(path) or path.lower().endswith(_WINDOWS_BINARIES):
+        path, spelled = paths.join(path).lower(), {glob.lower() for glob in spelled}
     parts = path.split("/")
-    return _matches(["/".join(parts[first:]) for first in range(len(parts))], map(os.path.normpath, globs))
+    return _matches(["/".join(parts[first:]) for first in range(len(parts))], spelled)
 
 
 def _near(globs: Iterable[str], names_by_spelling: dict[str, str]) -> list[str]:

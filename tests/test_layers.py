@@ -11,11 +11,12 @@ import pytest
 import stmtprof
 
 PACKAGE = Path(stmtprof.__file__).parent
-LEAVES = {"csv_text", "errors", "selection"}
+LEAVES = {"csv_text", "errors", "paths", "selection"}
 MAY_IMPORT = {
     "csv_text": set(),
     "errors": set(),
-    "selection": {"errors"},
+    "paths": set(),
+    "selection": {"errors", "paths"},
     "breakpoints": LEAVES,
     "backends": LEAVES,
     "profile": LEAVES,

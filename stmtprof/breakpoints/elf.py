@@ -1,4 +1,4 @@
-"""Read an ELF program or library into a Binary."""
+"""Describes an ELF program or library as a Binary."""
 
 import contextlib
 import os
@@ -7,9 +7,8 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.binary import Binary, Section, Segment, Symbol
-from stmtprof.breakpoints.debuginfo.elf_file import ElfFile, SectionHeader, load_elf
-from stmtprof.breakpoints.debuginfo.errors import MALFORMED, DamagedFileError
+from stmtprof.breakpoints.binary import LINUX, Binary, Segment, Symbol
+from stmtprof.breakpoints.debuginfo.elf_file import ElfFile, SectionHeader
 from stmtprof.breakpoints.debuginfo.locate import separate_debug_file
 from stmtprof.errors import Error
 
@@ -18,13 +17,14 @@ _PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
 _PF_X = 1
 _SHT_SYMTAB, _SHT_RELA, _SHT_REL, _SHT_DYNSYM, _SHT_RELR = 2, 4, 9, 11, 19
 _SHF_ALLOC, _SHF_EXECINSTR = 2, 4
-_DT_NULL, _DT_NEEDED, _DT_STRTAB, _DT_TEXTREL, _DT_FLAGS = 0, 1, 5, 22, 30
+_DT_NULL, _DT_NEEDED, _DT_PLTGOT, _DT_STRTAB, _DT_TEXTREL, _DT_FLAGS = 0, 1, 3, 5, 22, 30
 _DF_TEXTREL = 4
 _STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 1, 2, 10
 
 # By e_machine and the size of an address.
 _MACHINES = {
     (3, 4): "i686",
+    (22, 4): "s390",
     (20, 4): "ppc",
     (21, 8): "ppc64",
     (22, 8): "s390x",
@@ -47,42 +47,29 @@ _RELOCATION_TYPES = {
 }
 
 
-def read_binary(path: str) -> Binary:
-    elf = load_elf(path)
+def describe_elf(elf: ElfFile) -> Binary:
     if elf.type not in (_ET_EXEC, _ET_DYN):
-        raise Error(f"{path} is not a program or a shared library.\nLink it, and profile the result.")
-    try:
-        return _describe(elf)
-    except MALFORMED as error:
-        raise DamagedFileError(path, "its tables contradict each other") from error
-
-
-def _describe(elf: ElfFile) -> Binary:
+        raise Error(f"{elf.path} is not a program or a shared library.\nLink it, and profile the result.")
     binary = Binary(
         path=elf.path,
         content=elf.content,
         machine=_MACHINES.get((elf.machine, elf.address_size), f"ELF machine {elf.machine}"),
         entry=elf.entry,
-        segments=[],
-        interpreter=None,
-        needed=[],
-        unwind={
-            name: Section(elf.named[name].address, elf.raw(elf.named[name]))
-            for name in (".eh_frame", ".eh_frame_hdr", ".gcc_except_table")
-            if name in elf.named
-        },
+        system=LINUX,
+        address_size=elf.address_size,
+        byte_order="little" if elf.order == "<" else "big",
+        text_address=elf.named[".text"].address if ".text" in elf.named else 0,
         symbols=_function_symbols(elf),
-        imports={},
-        pointers={},
-        has_text_relocations=False,
         code_ranges=sorted(
             (section.address, section.address + section.size)
             for section in elf.sections
             if section.flags & _SHF_EXECINSTR
         ),
     )
+    for name in elf.named.keys() & {".eh_frame", ".eh_frame_hdr", ".gcc_except_table"}:
+        binary.unwind[name] = binary.section(elf.named[name].address, elf.raw(elf.named[name]))
     with contextlib.suppress(Error):  # if it is damaged, only total times suffer
-        binary.unwind[".debug_frame"] = Section(0, elf.data(".debug_frame"))
+        binary.unwind[".debug_frame"] = binary.section(0, elf.data(".debug_frame"))
     dynamic = b""
     for header in elf.program_headers():
         if header.type == _PT_LOAD:
@@ -95,6 +82,8 @@ def _describe(elf: ElfFile) -> Binary:
             binary.interpreter = os.fsdecode(elf.slice(header.offset, header.file_size).rstrip(b"\0"))
         elif header.type == _PT_DYNAMIC:
             dynamic = elf.slice(header.offset, header.file_size)
+    if binary.machine == "i686" and (table := elf.named.get(".got.plt") or elf.named.get(".got")):
+        binary.got = table.address  # a static program has no dynamic section to say so
     _read_dynamic(elf, dynamic, binary)
     for section in elf.sections:
         if section.type == _SHT_RELR:
@@ -111,6 +100,8 @@ def _read_dynamic(elf: ElfFile, dynamic: bytes, binary: Binary) -> None:
             break
         if tag == _DT_NEEDED:
             needed.append(value)
+        elif tag == _DT_PLTGOT and binary.machine == "i686":
+            binary.got = value
         elif tag == _DT_STRTAB:
             strings = value
         elif tag == _DT_TEXTREL or (tag == _DT_FLAGS and value & _DF_TEXTREL):
@@ -134,9 +125,8 @@ def _name(strings: bytes, offset: int) -> str:
 
 
 def _function_symbols(elf: ElfFile) -> list[Symbol]:
-    holder = elf if elf.first_of_type(_SHT_SYMTAB) else separate_debug_file(elf) or elf
-    section = holder.first_of_type(_SHT_SYMTAB)
-    if section is None:
+    holder = elf if elf.first_of_type(_SHT_SYMTAB) else separate_debug_file(elf)
+    if not isinstance(holder, ElfFile) or (section := holder.first_of_type(_SHT_SYMTAB)) is None:
         holder, section = elf, elf.first_of_type(_SHT_DYNSYM)
     if section is None:
         return []
@@ -149,7 +139,7 @@ def _function_symbols(elf: ElfFile) -> list[Symbol]:
 
 
 def _stored_word(elf: ElfFile, binary: Binary, address: int) -> int:
-    return int.from_bytes(binary.read(address, elf.address_size), "little" if elf.order == "<" else "big")
+    return int.from_bytes(binary.read(address, elf.address_size), binary.byte_order)
 
 
 def _read_relocations(elf: ElfFile, section: SectionHeader, binary: Binary) -> None:

@@ -11,8 +11,10 @@ from itertools import takewhile
 
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.listing import Listing, Way
+from stmtprof.breakpoints.processors import processor_of
 
 _LONGEST_TABLE = 1 << 19  # bytes
+_FORMS = {4: "i", 8: "q"}
 
 
 def indirect_targets(
@@ -26,10 +28,10 @@ def indirect_targets(
     jumps = [
         (listing.transfers[index - 1][1] if index else 0, address)
         for index, (address, _, way, slot) in enumerate(listing.transfers)
-        if way is Way.INDIRECT_JUMP and slot is None
+        if way is Way.INDIRECT_JUMP and slot is None and address not in listing.switches
     ]
     if not jumps:
-        return {}
+        return listing.switches
     tables = {}
     for table in {target for _, target in listing.references} - listing.instructions:
         if targets := _read_table(binary, table, listing.instructions, labels, boundaries):
@@ -39,7 +41,7 @@ def indirect_targets(
     # An optimiser loads the address of a table ahead of time, out of sight of the jump.
     hoisted = {table for address, table in uses if not any(start <= address <= jump for start, jump in jumps)}
     elsewhere = frozenset(labels).union(*(tables[table] for table in hoisted or tables))
-    return {
+    return listing.switches | {
         jump: frozenset().union(*(tables[table] for table in named)) if named else elsewhere
         for jump, named in own.items()
     }
@@ -52,12 +54,16 @@ def _read_table(
     size = boundaries[following] - table if following < len(boundaries) else _LONGEST_TABLE
     data = binary.read(table, min(size, _LONGEST_TABLE))
 
+    def numbers(form: str) -> Iterator[int]:
+        layout = struct.Struct(("<" if binary.byte_order == "little" else ">") + form)
+        return (value for (value,) in layout.iter_unpack(data[: len(data) & -layout.size]))
+
     def addresses() -> Iterator[int]:
-        for index, (value,) in enumerate(struct.iter_unpack("<Q", data[: len(data) & -8])):
-            yield binary.pointers.get(table + 8 * index, value)
+        for index, value in enumerate(numbers(_FORMS[binary.address_size].upper())):
+            yield binary.pointers.get(table + binary.address_size * index, value)
 
     def distances(base: int) -> Iterator[int]:
-        return (base + value for (value,) in struct.iter_unpack("<i", data[: len(data) & -4]))
+        return (base + value for value in numbers(_FORMS[processor_of(binary).distance_size]))
 
-    readings = [filter(None, addresses()), distances(table), *map(distances, labels)]
+    readings = [filter(None, addresses()), *map(distances, filter(None, (table, binary.got, *labels)))]
     return frozenset(target for each in readings for target in takewhile(instructions.__contains__, each))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
+from stmtprof.breakpoints.binary import Binary
+
 
 class Way(IntEnum):
     """How control leaves an instruction."""
@@ -36,8 +38,17 @@ class Listing:
     transfers: list[Transfer] = field(default_factory=list)
     padding: dict[int, int] = field(default_factory=dict)  # the end of each no-op, by its address
     references: list[tuple[int, int]] = field(default_factory=list)  # instruction, address that it names
+    # By its address, the targets of each indirect jump whose table the decoder itself has read.
+    switches: dict[int, frozenset[int]] = field(default_factory=dict)
 
     # What moving the code must respect.
     displacements: list[int] = field(default_factory=list)  # where 32-bit distances to data are encoded
     flag_uses: list[tuple[int, int]] = field(default_factory=list)  # the last setter before it, and the use
     immovable: str | None = None
+
+
+def code_of(binary: Binary, start: int, end: int) -> bytes:
+    code = binary.read(start, end - start)
+    if len(code) != end - start:
+        raise UnmeasurableError("its debug info names code that the file does not have")
+    return code

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.flow import Block, Graph, build_graph
 from stmtprof.breakpoints.frames.entries import FrameTable
 from stmtprof.breakpoints.jump_tables import indirect_targets
 from stmtprof.breakpoints.listing import CALLS, Listing, UnmeasurableError, Way
 from stmtprof.breakpoints.outline import NONE, Body, Outline
+from stmtprof.breakpoints.processors import Processor, processor_of
 from stmtprof.breakpoints.stale_rows import mend_rows
 from stmtprof.selection import Selection
 
@@ -101,8 +101,12 @@ class Plan:
             return None
         direct = block.way <= Way.CALL
         return self.binary.imports.get(
-            (x86.stub_slot(self.binary, block.target) if direct else block.target) or 0
+            (self.processor.stub_slot(self.binary, block.target) if direct else block.target) or 0
         )
+
+    @property
+    def processor(self) -> Processor:
+        return processor_of(self.binary)
 
     @cached_property
     def symbol_names(self) -> dict[int, str]:
@@ -122,7 +126,7 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
     listings = {}
     for body in _bodies_with_selected_code(plan):
         try:
-            listings[body] = x86.scan(binary, body)
+            listings[body] = plan.processor.scan(binary, body)
         except UnmeasurableError as reason:
             plan.give_up(body, str(reason))
 
@@ -136,7 +140,7 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
             continue
         function = outline.functions[body.function]
         if function.language == "fortran" and not function.optimised:
-            mend_rows(outline, graph, listing)
+            mend_rows(outline, graph, listing, plan.processor)
         graph.first_counter = plan.counters
         plan.counters += graph.counters
         plan.graphs[body.entry] = graph

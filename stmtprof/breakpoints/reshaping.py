@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.cycles import Shape
 from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.loops import SourceLoop
@@ -37,7 +36,7 @@ def _is_vectorised(plan: Plan, graph: Graph, rows: list[list[Row]], loop: Source
     if any(plan.outline.statements[each].file.endswith("intrin.h") for each in inside):
         return False  # the source itself works on vectors
     blocks = (graph.blocks[each] for each in loop.cycle.blocks)
-    return any(x86.has_packed_arithmetic(plan.binary, each.start, each.end) for each in blocks)
+    return any(plan.processor.has_packed_arithmetic(plan.binary, each.start, each.end) for each in blocks)
 
 
 def _is_unrolled(rows: list[list[Row]], loop: SourceLoop) -> bool:

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Listing, Way
 from stmtprof.breakpoints.outline import NONE, Outline, Select, Statement
+from stmtprof.breakpoints.processors import Processor
 
 _MASKED = re.compile(r"[\s\d]*(\w+\s*:\s*)?(where|forall)\s*\(", re.IGNORECASE)
 _LOOP_END = re.compile(r"\s*\d+\s*continue", re.IGNORECASE)
-_COMPARISON = 3  # instructions: load or subtract, compare, and branch
 
 
 @dataclass(slots=True)
@@ -28,14 +28,14 @@ class _Stretch:
     end: int
 
 
-def mend_rows(outline: Outline, graph: Graph, listing: Listing) -> None:
+def mend_rows(outline: Outline, graph: Graph, listing: Listing, processor: Processor) -> None:
     rows = outline.rows
     for start, end in graph.body.ranges:
         first, last = rows.address.searchsorted((start, end)).tolist()
         addresses = [*rows.address[first:last].tolist(), end]
         statements = rows.statement[first:last].tolist()
         stretches = list(map(_Stretch, range(first, last), statements, addresses, addresses[1:]))
-        mender = _Mender(outline, graph, listing, stretches)
+        mender = _Mender(outline, graph, listing, processor, stretches)
         mender.return_dispatches()
         mender.return_masked_loops()
         mender.return_closing_jumps()
@@ -45,11 +45,19 @@ def mend_rows(outline: Outline, graph: Graph, listing: Listing) -> None:
 
 
 class _Mender:
-    def __init__(self, outline: Outline, graph: Graph, listing: Listing, stretches: list[_Stretch]) -> None:
+    def __init__(
+        self,
+        outline: Outline,
+        graph: Graph,
+        listing: Listing,
+        processor: Processor,
+        stretches: list[_Stretch],
+    ) -> None:
         self._outline = outline
         self._statements = outline.statements
         self._graph = graph
         self._listing = listing
+        self._processor = processor
         self._stretches = stretches
 
     def return_dispatches(self) -> None:
@@ -109,7 +117,7 @@ class _Mender:
         transfers = self._transfers(stretch)
         if any(block.way in CALLS for block in transfers):
             return True  # the runtime library compares strings
-        return len(self._instructions(stretch)) <= _COMPARISON * len(transfers)
+        return len(self._instructions(stretch)) <= self._processor.comparison_length * len(transfers)
 
     def _number(self, statement: Statement) -> int:
         """A SELECT on a plain variable has no row of its own, and so is not yet a statement."""

@@ -1,4 +1,4 @@
-"""Decodes x86-64 code."""
+"""Decodes x86 code, of 64 or 32 bits."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from functools import cache
 from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits
 
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.listing import Listing, UnmeasurableError, Way
+from stmtprof.breakpoints.listing import Listing, UnmeasurableError, Way, code_of
 from stmtprof.breakpoints.outline import Body
 
 # The flags that a counter's `inc` destroys. It keeps the carry.
@@ -22,7 +22,13 @@ _WAYS = {
     FlowControl.RETURN: Way.RETURN,
     FlowControl.EXCEPTION: Way.HALT,
 }
-_CONSTANT_LOADS = (Code.MOV_R32_IMM32, Code.MOV_RM64_IMM32, Code.MOV_R64_IMM64, Code.PUSHQ_IMM32)
+_CONSTANT_LOADS = (
+    Code.MOV_R32_IMM32,
+    Code.MOV_RM64_IMM32,
+    Code.MOV_R64_IMM64,
+    Code.PUSHQ_IMM32,
+    Code.PUSHD_IMM32,
+)
 _WIDE_IMMEDIATES = (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64, OpKind.IMMEDIATE64)
 
 
@@ -64,15 +70,13 @@ _SHIFTS = (Mnemonic.SHL, Mnemonic.SAL, Mnemonic.SHR, Mnemonic.SAR, Mnemonic.SHLD
 
 
 def decode(binary: Binary, start: int, end: int) -> Decoder:
-    return Decoder(64, binary.read(start, end - start), ip=start)
+    return Decoder(8 * binary.address_size, binary.read(start, end - start), ip=start)
 
 
 def scan(binary: Binary, body: Body) -> Listing:
     listing = Listing()
     for start, end in body.ranges:
-        if len(binary.read(start, end - start)) != end - start:
-            raise UnmeasurableError("its debug info names code that the file does not have")
-        _scan_range(binary, decode(binary, start, end), listing)
+        _scan_range(binary, Decoder(8 * binary.address_size, code_of(binary, start, end), ip=start), listing)
     if any(way is Way.INDIRECT_JUMP and slot is None for _, _, way, slot in listing.transfers):
         listing.references = sorted({*listing.references, *_absolute_references(binary, body)})
     return listing
@@ -144,6 +148,10 @@ def stub_slot(binary: Binary, address: int) -> int | None:
         if instruction.code not in (Code.ENDBR64, Code.MOV_R32_IMM32):
             break
     return None
+
+
+def tests_for_nan(binary: Binary, address: int) -> bool:
+    return decode(binary, address, address + 6).decode().mnemonic == Mnemonic.JP
 
 
 def has_packed_arithmetic(binary: Binary, start: int, end: int) -> bool:

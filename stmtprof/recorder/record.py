@@ -12,7 +12,7 @@ from functools import partial
 from stmtprof.backends import procfs
 from stmtprof.backends.launch import Child, Ended, find_program, launch
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.formats import read_binary
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
 from stmtprof.recorder.jump.leftovers import is_being_recorded

@@ -9,7 +9,7 @@ from typing import Any
 
 from stmtprof.backends import procfs
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.formats import read_binary
 from stmtprof.breakpoints.frames.entries import FrameTable
 from stmtprof.breakpoints.patch.patch import Patch, Placement
 from stmtprof.errors import Error

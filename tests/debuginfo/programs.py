@@ -7,7 +7,7 @@ from textwrap import dedent
 import numpy as np
 
 from stmtprof.breakpoints.debuginfo import read_outline
-from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.formats import read_binary
 from stmtprof.breakpoints.outline import NONE
 
 FLANG = "flang-new-19"

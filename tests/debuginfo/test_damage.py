@@ -9,7 +9,7 @@ from elftools.elf.elffile import ELFFile
 
 from stmtprof.breakpoints.debuginfo import DamagedFileError, has_lines, read_outline
 from stmtprof.breakpoints.debuginfo.elf_file import INFLATION_LIMIT
-from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.formats import read_binary
 from stmtprof.errors import Error
 
 FILES = {

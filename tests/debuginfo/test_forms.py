@@ -7,7 +7,7 @@ import pytest
 from debuginfo.programs import Program, build, run, write
 
 from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines, read_outline
-from stmtprof.breakpoints.elf import read_binary
+from stmtprof.breakpoints.formats import read_binary
 from stmtprof.errors import Error
 
 FILES = {

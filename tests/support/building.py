@@ -1,11 +1,12 @@
 """Compiles test programs, once each."""
 
+import contextlib
 import fcntl
 import hashlib
-import subprocess
 from pathlib import Path
 
 from support.samples import Sample, stated_flags
+from support.targets import NATIVE, TARGETS, build_pascal_runtime, compile_in, pascal_command
 
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f": "gfortran", ".f90": "gfortran"}
 
@@ -16,28 +17,49 @@ class Builder:
     def __init__(self, directory):
         self._directory = directory
 
-    def build(self, sample, *flags):
+    def build(self, sample, *flags, target=None):
         """Returns the program made with -g and `flags` from a `Sample` or from the path of a source file.
 
-        The sample's libraries are beside it, as libNAME.so, where the linker and `dlopen` find them.
+        The sample's libraries are beside it, as libNAME.so or NAME.dll, where the linker and the loader find
+        them. `target` is a key of TARGETS. A Pascal program's units are compiled into it.
         """
         if not isinstance(sample, Sample):
             sample = Sample(Path(sample))
-        key = repr((sample.path, sample.main.read_bytes(), flags))
-        directory = self._directory / hashlib.sha256(key.encode()).hexdigest()[:16]
-        directory.mkdir(parents=True, exist_ok=True)
-        program = directory / sample.path.stem
-        with open(directory / ".lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not program.exists():
-                for source in sample.libraries:
-                    _compile(source, directory / f"lib{source.stem}.so", [*flags, "-shared", "-fPIC"])
-                search = ["-L.", "-Wl,-rpath,$ORIGIN"] if sample.libraries else []
-                _compile(sample.main, program, [*flags, *search])
+        target = TARGETS[target] if target else NATIVE
+        with self._locked(sample.path, sample.main.read_bytes(), flags, target) as directory:
+            program = directory / target.program_name(sample.path.stem)
+            if program.exists():
+                return program
+            if sample.main.suffix == ".pas":
+                compiler = self.pascal(target.name) if target.is_windows else ["fpc"]
+                compile_in(directory, *compiler, "-gw3", *flags, "-FE.", f"-o{program}", sample.main)
+                return program
+            for source in sample.libraries:
+                _compile(
+                    target, source, directory / target.library_name(source.stem), [*flags, "-shared", "-fPIC"]
+                )
+            search = ["-L.", "-Wl,-rpath,$ORIGIN"] if sample.libraries else []
+            _compile(target, sample.main, program, [*flags, *search])
         return program
 
+    def pascal(self, target, *runtime_flags):
+        """The start of a command that compiles Pascal for "win64" or "win32"."""
+        with self._locked("Free Pascal", target, runtime_flags) as directory:
+            if not (directory / "system.ppu").exists():
+                build_pascal_runtime(TARGETS[target], directory, *runtime_flags)
+        return pascal_command(TARGETS[target], directory)
 
-def _compile(source, output, flags):
-    command = [COMPILERS[source.suffix], "-g", *flags, source, "-o", output, *stated_flags(source)]
-    result = subprocess.run(command, cwd=output.parent, capture_output=True, text=True)
-    assert result.returncode == 0, f"{source} does not compile:\n{result.stderr}"
+    @contextlib.contextmanager
+    def _locked(self, *key):
+        directory = self._directory / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        directory.mkdir(parents=True, exist_ok=True)
+        with open(directory / ".lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield directory
+
+
+def _compile(target, source, output, flags):
+    compiler = target.compiler(COMPILERS[source.suffix])
+    # Wine would not find MinGW's own DLLs.
+    own = ["-static"] if target.is_windows and source.suffix != ".c" else target.flags
+    compile_in(output.parent, compiler, "-g", *flags, *own, source, "-o", output, *stated_flags(source))

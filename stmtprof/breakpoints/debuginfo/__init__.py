@@ -1,6 +1,7 @@
 """From a binary's debug info and its sources to an Outline.
 
-locate, elf_file     find the DWARF sections
+opening              gives a container: elf_file or pe_file
+locate               finds the DWARF sections
 dwarf/               decodes them
 reader, catalogue    turn units into Findings, with names, demangle and producers
 line_table, bodies   settle what code there is, where units contradict each other
@@ -18,8 +19,8 @@ from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.debuginfo import locate
 from stmtprof.breakpoints.debuginfo.assembly import assemble
 from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo
-from stmtprof.breakpoints.debuginfo.elf_file import ElfFile
 from stmtprof.breakpoints.debuginfo.errors import DamagedFileError, NoDebugInfoError
+from stmtprof.breakpoints.debuginfo.opening import container_of
 from stmtprof.breakpoints.debuginfo.reader import Reader
 from stmtprof.breakpoints.debuginfo.sources import Sources
 from stmtprof.breakpoints.outline import Outline
@@ -29,17 +30,17 @@ __all__ = ["DamagedFileError", "NoDebugInfoError", "has_lines", "read_outline"]
 
 def has_lines(binary: Binary) -> bool:
     """Whether the binary or its separate debug file has a line table. The table is not read."""
-    return locate.dwarf_holder(ElfFile(binary.path, binary.content)) is not None
+    return locate.dwarf_holder(container_of(binary.path, binary.content)) is not None
 
 
 def read_outline(binary: Binary, source_map: Sequence[tuple[str, str]] = ()) -> Outline:
     """`source_map` holds pairs of a directory in the debug info and the one where its files are now."""
-    holder = locate.dwarf_holder(ElfFile(binary.path, binary.content))
+    holder = locate.dwarf_holder(container_of(binary.path, binary.content))
     if holder is None:
-        raise NoDebugInfoError(binary.path)
+        raise NoDebugInfoError(binary.path, binary.pdb)
     info = DebugInfo(locate.dwarf_sections(holder), locate.supplement(holder))
     sources = Sources(binary.path, source_map)
-    reader = Reader(binary.code_ranges, sources, locate.SplitFiles(binary.path).candidates)
+    reader = Reader(binary, sources, locate.SplitFiles(binary.path).candidates)
     # The collector would go through the growing heap again and again, and find nothing.
     was_collecting = gc.isenabled()
     gc.disable()
@@ -52,4 +53,4 @@ def read_outline(binary: Binary, source_map: Sequence[tuple[str, str]] = ()) -> 
         return outline
     if reader.findings.unreadable:
         raise DamagedFileError(holder.path, "its debug info cannot be read")
-    raise NoDebugInfoError(binary.path)
+    raise NoDebugInfoError(binary.path, binary.pdb)

@@ -1,16 +1,16 @@
 """The ELF container: headers, and the bytes of sections, inflated where they are compressed."""
 
-import os
 import struct
 import zlib
 from typing import NamedTuple
 
+from stmtprof.breakpoints.debuginfo.container import Container
 from stmtprof.breakpoints.debuginfo.errors import MALFORMED, DamagedFileError
 from stmtprof.errors import Error
 
+MAGIC = b"\x7fELF"
 INFLATION_LIMIT = 2 << 30  # bytes in one section
 
-_MAGIC = b"\x7fELF"
 _SHT_NOBITS = 8
 _SHF_COMPRESSED = 0x800
 _SHN_XINDEX = 0xFFFF
@@ -36,16 +36,11 @@ class ProgramHeader(NamedTuple):
     size: int
 
 
-class ElfFile:
+class ElfFile(Container):
     """An ELF file of either class and byte order."""
 
     def __init__(self, path: str, content: bytes) -> None:
-        self.path = path
-        self.content = content
-        if not content.startswith(_MAGIC):
-            if content.startswith(b"#!"):
-                raise Error(f"{path} is a script, not a compiled program.\nName the program that it starts.")
-            raise Error(f"{path} is not an ELF file.\nName a compiled program or a shared library.")
+        super().__init__(path, content)
         self.require(0, 64)
         try:
             self.address_size, self.word = {1: (4, "I"), 2: (8, "Q")}[content[4]]
@@ -89,14 +84,6 @@ class ElfFile:
             headers.append(ProgramHeader(*fields))
         return headers
 
-    def require(self, offset: int, size: int) -> None:
-        if size and offset + size > len(self.content):
-            raise DamagedFileError(self.path, "it is shorter than its headers say")
-
-    def slice(self, offset: int, size: int) -> bytes:
-        self.require(offset, size)
-        return self.content[offset : offset + size]
-
     def raw(self, section: SectionHeader) -> bytes:
         return self.slice(section.offset, section.size)
 
@@ -108,7 +95,6 @@ class ElfFile:
         return section is not None and section.size > 0
 
     def data(self, name: str) -> bytes:
-        """A section's content. Empty if there is no such section."""
         try:
             if section := self.named.get(name):
                 raw = self.raw(section)
@@ -150,18 +136,3 @@ def _inflate_zstd(stream: bytes, limit: int) -> bytes:
         return zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True).read(limit)
     except zstandard.ZstdError as error:
         raise ValueError(str(error)) from error
-
-
-def load_elf(path: str) -> ElfFile:
-    # Opening a FIFO would wait for a writer, and a device may never end.
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise Error(f"{path} is not a regular file.\nName a compiled program or a shared library.")
-    try:
-        with open(path, "rb", buffering=0) as file:
-            content = file.read(len(_MAGIC))
-            if content == _MAGIC:
-                file.seek(0)
-                content = file.readall()
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {error.strerror}.\nCheck the path and its permissions.") from error
-    return ElfFile(path, content)

@@ -1,43 +1,44 @@
-"""Find the sections that hold an ELF binary's DWARF: its own, or those of the files that it names."""
+"""Find the sections that hold a binary's DWARF: its own, or those of the files that it names."""
 
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from stmtprof.breakpoints.debuginfo.container import Container
 from stmtprof.breakpoints.debuginfo.dwarf.package import Package
 from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
-from stmtprof.breakpoints.debuginfo.elf_file import ElfFile, load_elf
+from stmtprof.breakpoints.debuginfo.opening import open_container
 from stmtprof.errors import Error
 
 _DEBUG_ROOT = "/usr/lib/debug"
 
 
-def has_dwarf(elf: ElfFile) -> bool:
-    return elf.has(".debug_line") and elf.has(".debug_info")
+def has_dwarf(file: Container) -> bool:
+    return file.has(".debug_line") and file.has(".debug_info")
 
 
-def dwarf_holder(elf: ElfFile) -> ElfFile | None:
-    holder = elf if has_dwarf(elf) else separate_debug_file(elf)
+def dwarf_holder(file: Container) -> Container | None:
+    holder = file if has_dwarf(file) else separate_debug_file(file)
     return holder if holder and has_dwarf(holder) else None
 
 
-def dwarf_sections(elf: ElfFile, suffix: str = "") -> Sections:
-    return Sections.load(lambda name: elf.data(name + suffix), elf.order)
+def dwarf_sections(file: Container, suffix: str = "") -> Sections:
+    return Sections.load(lambda name: file.data(name + suffix), file.order)
 
 
-def separate_debug_file(elf: ElfFile) -> ElfFile | None:
+def separate_debug_file(file: Container) -> Container | None:
     """Search as GDB does: by build id, then by debuglink. A file from another build is passed over."""
-    build_id = _build_id(elf)
+    build_id = _build_id(file)
     for candidate in _readable(_build_id_paths(build_id)):
         if _build_id(candidate) == build_id:
             return candidate
-    link = elf.data(".gnu_debuglink")
+    link = file.data(".gnu_debuglink")
     if not link:
         return None
     name = os.fsdecode(link.partition(b"\0")[0])
-    checksum = int.from_bytes(link[-4:], "little" if elf.order == "<" else "big")
-    home = _directory(elf.path)
+    checksum = int.from_bytes(link[-4:], "little" if file.order == "<" else "big")
+    home = _directory(file.path)
     places = (home, os.path.join(home, ".debug"), _DEBUG_ROOT + home)
     for candidate in _readable(os.path.join(place, name) for place in places):
         matches = _build_id(candidate) == build_id if build_id else zlib.crc32(candidate.content) == checksum
@@ -46,21 +47,21 @@ def separate_debug_file(elf: ElfFile) -> ElfFile | None:
     return None
 
 
-def supplement(elf: ElfFile) -> Sections | None:
+def supplement(file: Container) -> Sections | None:
     """What dwz moved out of this file, to share it with others."""
-    if link := elf.data(".gnu_debugaltlink"):
+    if link := file.data(".gnu_debugaltlink"):
         name, _, build_id = link.partition(b"\0")
-    elif link := elf.data(".debug_sup"):  # DWARF 5: a version, a flag, the name
+    elif link := file.data(".debug_sup"):  # DWARF 5: a version, a flag, the name
         name, build_id = link[3:].partition(b"\0")[0], b""
     else:
         return None
     for candidate in _readable(
-        [os.path.join(_directory(elf.path), os.fsdecode(name)), *_build_id_paths(build_id)]
+        [os.path.join(_directory(file.path), os.fsdecode(name)), *_build_id_paths(build_id)]
     ):
         if not build_id or _build_id(candidate) == build_id:
             return dwarf_sections(candidate)
     raise Error(
-        f"Part of the debug info of {elf.path} is in {os.fsdecode(name)}, "
+        f"Part of the debug info of {file.path} is in {os.fsdecode(name)}, "
         "which is missing or from another build.\nInstall or restore that file."
     )
 
@@ -74,9 +75,9 @@ class SplitFiles:
 
     @cached_property
     def _package(self) -> Package | None:
-        for elf in _readable([self._binary_path + ".dwp"]):
-            if index := elf.data(".debug_cu_index"):
-                return Package(dwarf_sections(elf, ".dwo"), index)
+        for file in _readable([self._binary_path + ".dwp"]):
+            if index := file.data(".debug_cu_index"):
+                return Package(dwarf_sections(file, ".dwo"), index)
         return None
 
     def candidates(self, path: str, unit_id: int) -> Iterator[Sections]:
@@ -84,16 +85,16 @@ class SplitFiles:
         if self._package and (sections := self._package.sections_of(unit_id)):
             yield sections
         beside = os.path.join(self._home, os.path.basename(path))
-        for elf in _readable([os.path.join(self._home, path), beside]):
-            yield dwarf_sections(elf, ".dwo")
+        for file in _readable([os.path.join(self._home, path), beside]):
+            yield dwarf_sections(file, ".dwo")
 
 
 def _directory(path: str) -> str:
     return os.path.dirname(os.path.realpath(path))
 
 
-def _build_id(elf: ElfFile) -> bytes:
-    return elf.data(".note.gnu.build-id")[16:]  # after three words and "GNU\0"
+def _build_id(file: Container) -> bytes:
+    return file.data(".note.gnu.build-id")[16:]  # after three words and "GNU\0"
 
 
 def _build_id_paths(build_id: bytes) -> list[str]:
@@ -101,9 +102,9 @@ def _build_id_paths(build_id: bytes) -> list[str]:
     return [f"{_DEBUG_ROOT}/.build-id/{digits[:2]}/{digits[2:]}.debug"] if build_id else []
 
 
-def _readable(paths: Iterable[str]) -> Iterator[ElfFile]:
+def _readable(paths: Iterable[str]) -> Iterator[Container]:
     for path in paths:
         try:
-            yield load_elf(path)
+            yield open_container(path)
         except Error:
             continue

@@ -1,9 +1,11 @@
-"""What a unit tells about its language and about optimisation."""
+"""What a unit tells about its language, about optimisation, and about whose code it is."""
 
+import os
 import re
 
 from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
 from stmtprof.breakpoints.debuginfo.dwarf.units import Entry, Unit
+from stmtprof.breakpoints.debuginfo.sources import Sources, join
 
 _LANGUAGES = {
     **dict.fromkeys((0x01, 0x02, 0x0C, 0x1D, 0x2C), "c"),
@@ -14,6 +16,25 @@ _LANGUAGES = {
 _LIST_FORMS = (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX, dw.FORM_DATA4)
 _STACK_POINTERS = (0x57, 0x6F)  # DW_OP_reg7 on x86-64, DW_OP_reg31 on aarch64
 _LEVEL = re.compile(r" -O(\w*)")
+# Directories in the sources of MinGW, of GCC and of Free Pascal.
+_RUNTIME = re.compile(
+    r"/(mingw-w64-(crt|libraries)|mingwrt[^/]*|winpthreads"
+    r"|gcc[^/]*/(.*/)?lib(gcc|gfortran|gomp|quadmath|atomic|ssp|backtrace|stdc\+\+-v3)"
+    r"|rtl/(win|win32|win64|inc|objpas|i386|x86_64))/"
+)
+# MinGW's headers define printf and its like, of which each unit then has a copy.
+_RUNTIME_HEADER = re.compile(r"(mingw[^/]*|ucrt64|clang64)/include/(psdk_inc/)?[^/]+\.h$", re.IGNORECASE)
+
+
+def is_runtime_header(path: str) -> bool:
+    return _RUNTIME_HEADER.search(path) is not None
+
+
+def is_runtime(unit: Unit, sources: Sources) -> bool:
+    """Whether the unit is of the compiler's own library, and the user has not mapped that to its sources."""
+    name = os.fsdecode(unit.root.raw_string(dw.AT_NAME))
+    is_theirs = _RUNTIME.search(f"{unit.directory}/{name}".replace("\\", "/")) is not None
+    return is_theirs and not sources.is_mapped(join(unit.directory, name))
 
 
 def language_of(unit: Unit) -> str | None:

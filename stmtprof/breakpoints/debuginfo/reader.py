@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from stmtprof.breakpoints.binary import WINDOWS, Binary
 from stmtprof.breakpoints.debuginfo import names, producers
 from stmtprof.breakpoints.debuginfo.catalogue import Catalogue
 from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
 from stmtprof.breakpoints.debuginfo.dwarf.lines import Run
 from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, LINE
-from stmtprof.breakpoints.debuginfo.dwarf.ranges import Range
 from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
 from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo, Entry, Unit
 from stmtprof.breakpoints.debuginfo.errors import MALFORMED
-from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Inlined
+from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Inlined, Role
 from stmtprof.breakpoints.debuginfo.sources import Sources, join
 from stmtprof.breakpoints.outline import NONE
 
@@ -24,9 +24,10 @@ SplitSearch = Callable[[str, int], Iterable[Sections]]
 
 
 class Reader:
-    def __init__(self, code: list[Range], sources: Sources, find_split: SplitSearch) -> None:
-        self._code = code
-        self._code_starts = [start for start, _ in code]
+    def __init__(self, binary: Binary, sources: Sources, find_split: SplitSearch) -> None:
+        self._code = binary.code_ranges
+        self._code_starts = [start for start, _ in self._code]
+        self._may_hold_runtime = binary.system == WINDOWS
         self._sources = sources
         self._find_split = find_split
         self._catalogue = Catalogue(sources)
@@ -39,11 +40,14 @@ class Reader:
                 unit = info.unit(offset)
                 name = unit.root.string(dw.AT_NAME) or name
                 has_code = unit.root.tag in (dw.TAG_COMPILE_UNIT, dw.TAG_SKELETON_UNIT)
-                if has_code and dw.AT_STMT_LIST in unit.root.values:
+                if has_code and dw.AT_STMT_LIST in unit.root.values and not self._is_runtime(unit):
                     self._read_unit(unit)
             except MALFORMED:
                 self.findings.unreadable.append(name)
         return self.findings
+
+    def _is_runtime(self, unit: Unit) -> bool:
+        return self._may_hold_runtime and producers.is_runtime(unit, self._sources)
 
     def _is_code(self, start: int, end: int) -> bool:
         """False for what the linker discarded, whose debug info it leaves at or near address 0."""
@@ -63,6 +67,9 @@ class Reader:
             self._sources.number(main_file),
         )
         compiled = self._read_code(unit, build)
+        for routine in (each.routine for each in compiled if self._may_hold_runtime):
+            if routine.file != NONE and producers.is_runtime_header(self._sources.paths[routine.file]):
+                routine.role = Role.GENERATED
         if build.language == "pascal":
             names.qualify_pascal([each.routine for each in compiled], main_file)
         inlinable = [

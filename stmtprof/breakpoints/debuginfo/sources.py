@@ -1,20 +1,14 @@
 """Source files: where the debug info says they were, where they are now, and their text."""
 
 import os
-import re
 from collections.abc import Sequence
 
+from stmtprof.breakpoints.observations import observed
+from stmtprof.paths import identity, is_absolute, is_windows, join, on_disk, within
+
+__all__ = ["Sources", "join"]
+
 SIZE_LIMIT = 256 << 20  # bytes; anything larger is not a source file
-
-_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
-
-
-def join(*parts: str) -> str:
-    """Join as the compiler meant it, also for a binary that was built on Windows."""
-    path = ""
-    for part in parts:
-        path = part if _DRIVE.match(part) else os.path.join(path, part)
-    return os.path.normpath(path.replace("\\", "/") if _DRIVE.match(path) else path)
 
 
 class Sources:
@@ -25,36 +19,30 @@ class Sources:
         self._by_path: dict[str, int] = {}
         self._by_recorded_path: dict[str, int] = {}
         self._texts: dict[int, str | None] = {}
-        self._map = [(join(old), os.path.abspath(new)) for old, new in source_map]
-        # -ffile-prefix-map leaves paths relative to the root of the build, which is usually above the binary.
-        self._roots = [os.path.dirname(os.path.abspath(binary_path))]
-        while (above := os.path.dirname(self._roots[-1])) != self._roots[-1]:
-            self._roots.append(above)
-        self._roots.insert(1, os.path.abspath(os.curdir))
+        self._map = [(join(old), join(os.path.abspath(new))) for old, new in source_map]
+        self._home = os.path.dirname(os.path.abspath(binary_path))
 
     def number(self, recorded: str) -> int:
         if recorded not in self._by_recorded_path:
-            path = self._locate(recorded)
-            if path not in self._by_path:
-                self._by_path[path] = len(self.paths)
+            path = self.remap(recorded)
+            if not is_absolute(path):
+                path = _search(self._home, path)
+            if identity(path) not in self._by_path:
+                self._by_path[identity(path)] = len(self.paths)
                 self.paths.append(path)
-            self._by_recorded_path[recorded] = self._by_path[path]
+            self._by_recorded_path[recorded] = self._by_path[identity(path)]
         return self._by_recorded_path[recorded]
 
     def remap(self, path: str) -> str:
         for old, new in self._map:
-            if old == os.curdir and not os.path.isabs(path):
-                return join(new, path)
-            if path == old or path.startswith(old.rstrip(os.sep) + os.sep):
-                return join(new, path[len(old) :].lstrip(os.sep))
+            rest = path if old == os.curdir and not is_absolute(path) else within(old, path)
+            if rest is not None:
+                return _on_disk(new, rest) if is_windows(path) or "\\" in rest else join(new, rest)
         return path
 
-    def _locate(self, recorded: str) -> str:
-        path = self.remap(recorded)
-        if os.path.isabs(path) or _DRIVE.match(path):
-            return path
-        places = [join(root, path) for root in self._roots]
-        return next((place for place in places if os.path.isfile(place)), places[0])
+    def is_mapped(self, path: str) -> bool:
+        """Whether the user has said where a file is now, and it is there."""
+        return self.remap(path) != path and _read(self.remap(path)) is not None
 
     def text(self, number: int) -> str | None:
         if number not in self._texts:
@@ -62,6 +50,25 @@ class Sources:
         return self._texts[number]
 
 
+@observed
+def _on_disk(directory: str, rest: str) -> str:
+    return on_disk(directory, rest)
+
+
+@observed
+def _search(home: str, path: str) -> str:
+    """-ffile-prefix-map leaves paths relative to the root of the build, which is usually above the binary."""
+    roots = [home]
+    while (above := os.path.dirname(roots[-1])) != roots[-1]:
+        roots.append(above)
+    roots.insert(1, os.path.abspath(os.curdir))
+    places = [join(root, path) for root in roots]
+    if "\\" in path:
+        places += [on_disk(root, path) for root in roots]
+    return next((place for place in places if os.path.isfile(place)), places[0])
+
+
+@observed
 def _read(path: str) -> str | None:
     try:
         if not os.path.isfile(path) or os.path.getsize(path) > SIZE_LIMIT:

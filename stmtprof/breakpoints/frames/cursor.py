@@ -3,7 +3,7 @@
 from stmtprof.breakpoints.binary import Section
 
 OMITTED = 0xFF
-_SIZES = {0: 8, 2: 2, 3: 4, 4: 8}
+_SIZES = {2: 2, 3: 4, 4: 8}
 _SIGNED, _FROM_HERE = 0x08, 0x10
 
 
@@ -25,7 +25,7 @@ class Cursor:
         return self.section.data[self.position - size : self.position]
 
     def fixed(self, size: int, signed: bool = False) -> int:
-        return int.from_bytes(self.take(size), "little", signed=signed)
+        return int.from_bytes(self.take(size), self.section.byte_order, signed=signed)
 
     def leb(self, signed: bool = False) -> int:
         value = shift = 0
@@ -39,5 +39,11 @@ class Cursor:
     def pointer(self, encoding: int) -> int:
         here = self.section.address + self.position
         signed, form = bool(encoding & _SIGNED), encoding & 0x07
-        value = self.leb(signed) if form == 1 else self.fixed(_SIZES[form], signed)
-        return here + value if value and encoding & 0x70 == _FROM_HERE else value
+        value = (
+            self.leb(signed)
+            if form == 1
+            else self.fixed(_SIZES[form] if form else self.section.address_size, signed)
+        )
+        if value and encoding & 0x70 == _FROM_HERE:
+            return (here + value) % (1 << 8 * self.section.address_size)
+        return value

@@ -10,7 +10,6 @@ from stmtprof.breakpoints.frames.cursor import Cursor
 from stmtprof.breakpoints.frames.records import Common, Entry
 
 _COMMON = 0xFFFFFFFF  # in place of an entry's pointer to its CIE
-_ADDRESS = 8  # bytes
 
 
 class DebugFrames:
@@ -34,6 +33,7 @@ class DebugFrames:
 
     def _walk(self) -> Iterator[Entry]:
         data, cursor = self._section.data, Cursor(self._section)
+        word, is_little_endian = self._section.address_size, self._section.byte_order == "little"
         commons: dict[int, Common] = {}
         while cursor.position < len(data):
             position = cursor.position
@@ -44,9 +44,13 @@ class DebugFrames:
                     commons[position] = _common(cursor, end)
                 elif pointer in commons:
                     # Free Pascal writes the pointer in 64 bits. No code lies at a multiple of 4 GiB.
-                    if not any(data[cursor.position : cursor.position + 4]):
+                    if (
+                        word == 8
+                        and is_little_endian
+                        and not any(data[cursor.position : cursor.position + 4])
+                    ):
                         cursor.take(4)
-                    start, size = cursor.fixed(_ADDRESS), cursor.fixed(_ADDRESS)
+                    start, size = cursor.fixed(word), cursor.fixed(word)
                     yield Entry(commons[pointer], start, start + size, 0, data[cursor.position : end])
             cursor.position = end
 

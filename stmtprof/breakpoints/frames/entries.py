@@ -54,7 +54,8 @@ class FrameTable:
     def _index(self) -> tuple[list[int], list[int]]:
         header = self._sections.get(".eh_frame_hdr")
         if header and header.data.startswith(_USUAL_INDEX):
-            words = np.frombuffer(header.data, "<i4", len(header.data) // 4).astype(np.int64)
+            form = "<i4" if header.byte_order == "little" else ">i4"
+            words = np.frombuffer(header.data, form, len(header.data) // 4).astype(np.int64)
             table = words[3 : 3 + 2 * words[2]] + header.address
             return table[::2].tolist(), (table[1::2] - self._frames.address).tolist()
         pairs = sorted((self._entry(position).start, position) for position in self._walk())

@@ -10,9 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from iced_x86 import Mnemonic
-
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.breakpoints.outline import NONE
@@ -130,7 +127,7 @@ class Decisions:
         return self._tests_for_nan(one) or (other.start == other.last and self._tests_for_nan(other))
 
     def _tests_for_nan(self, block: Block) -> bool:
-        return x86.decode(self._plan.binary, block.last, block.end).decode().mnemonic == Mnemonic.JP
+        return self._plan.processor.tests_for_nan(self._plan.binary, block.last)
 
     def _ways(self, forks: list[int], is_inside: Callable[[int], bool] | None = None) -> _Ways:
         """Where control goes on from a group of forks, after any blocks that are inside the decision."""

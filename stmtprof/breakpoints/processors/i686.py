@@ -1,0 +1,81 @@
+"""32-bit x86. Unlike x86-64 it names data by number, or by its distance from the GOT."""
+
+from collections.abc import Iterator
+
+from iced_x86 import Code, Instruction, OpKind, Register
+
+from stmtprof.breakpoints import x86
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.listing import Listing, Transfer, Way
+from stmtprof.breakpoints.outline import Body
+from stmtprof.breakpoints.processors.interface import Processor
+
+_REGISTERS = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip")
+_ADDRESSES = 1 << 32
+
+
+def _scan(binary: Binary, body: Body) -> Listing:
+    listing = x86.scan(binary, body)
+    listing.transfers = [
+        _with_slot(binary, each) for each in listing.transfers if not _only_finds_pc(binary, each)
+    ]
+    if binary.got and any(way is Way.INDIRECT_JUMP and not slot for _, _, way, slot in listing.transfers):
+        listing.references = sorted({*listing.references, *_references_from_got(binary, body)})
+    return listing
+
+
+def _only_finds_pc(binary: Binary, transfer: Transfer) -> bool:
+    """Position-independent code calls the next instruction, or a thunk that loads its return address."""
+    _, end, way, target = transfer
+    if way is not Way.CALL or target is None:
+        return False
+    thunk = x86.decode(binary, target, target + 4)
+    load, last = thunk.decode(), thunk.decode()
+    loads_top = load.code == Code.MOV_R32_RM32 and load.memory_base == Register.ESP
+    return target == end or (loads_top and last.code == Code.RETND)
+
+
+def _with_slot(binary: Binary, transfer: Transfer) -> Transfer:
+    address, end, way, _ = transfer
+    if way in (Way.INDIRECT_CALL, Way.INDIRECT_JUMP):
+        slot = _slot(binary, x86.decode(binary, address, end).decode())
+        if slot in binary.imports:
+            return address, end, way, slot
+    return transfer
+
+
+def _slot(binary: Binary, transfer: Instruction) -> int | None:
+    """The slot that a transfer names by number."""
+    if transfer.op0_kind != OpKind.MEMORY or transfer.memory_index != Register.NONE:
+        return None
+    return transfer.memory_displacement if transfer.memory_base == Register.NONE else None
+
+
+def _references_from_got(binary: Binary, body: Body) -> Iterator[tuple[int, int]]:
+    for start, end in body.ranges:
+        for instruction in x86.decode(binary, start, end):
+            on_stack = instruction.memory_base in (Register.ESP, Register.EBP)
+            if instruction.memory_displ_size == 4 and (instruction.memory_index or not on_stack):
+                yield instruction.ip, (binary.got + instruction.memory_displacement) % _ADDRESSES
+
+
+def _stub_slot(binary: Binary, address: int) -> int | None:
+    for instruction in x86.decode(binary, address, address + 16):
+        if instruction.is_jmp_near_indirect:
+            if instruction.memory_base == Register.EBX:
+                return (binary.got + instruction.memory_displacement) % _ADDRESSES
+            return _slot(binary, instruction)
+        if instruction.code != Code.ENDBR32:
+            break
+    return None
+
+
+PROCESSOR = Processor(
+    scan=_scan,
+    stub_slot=_stub_slot,
+    has_packed_arithmetic=x86.has_packed_arithmetic,
+    tests_for_nan=x86.tests_for_nan,
+    registers={name: number for number, name in enumerate(_REGISTERS)},
+    stack_pointer="esp",
+    program_counter="eip",
+)
