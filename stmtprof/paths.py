@@ -17,6 +17,11 @@ def is_absolute(path: str) -> bool:
     return path.startswith("/") or is_windows(path)
 
 
+def absolute(path: str) -> str:
+    """One that a user typed, for this machine or for Windows."""
+    return join(path if is_windows(path) else os.path.abspath(path))
+
+
 def join(*parts: str) -> str:
     """Join as the compiler meant it, also for a binary that was built on Windows."""
     path = ""

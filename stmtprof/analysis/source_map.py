@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from stmtprof import paths
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData, SourceFile
 
@@ -14,10 +15,12 @@ def move_sources(data: ProfileData, source_map: Sequence[tuple[str, str]]) -> No
 
 
 def _moved(file: SourceFile, source_map: Sequence[tuple[str, str]]) -> SourceFile:
-    recorded = PurePosixPath(os.path.normpath(file.path))
+    recorded = paths.join(file.path)
     for old, new in source_map:
-        if recorded.is_relative_to(root := os.path.abspath(old)):
-            path = os.path.abspath(Path(new, recorded.relative_to(root)))
+        rest = paths.within(paths.absolute(old), recorded)
+        if rest is not None:
+            follow = paths.on_disk if paths.is_windows(recorded) else paths.join
+            path = follow(paths.absolute(new), rest)
             # The recorded text is the one that the line numbers belong to, so it stays.
             return SourceFile(path, _read(path) if file.text is None else file.text)
     return file

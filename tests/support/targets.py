@@ -79,7 +79,7 @@ def build_pascal_runtime(target, directory, *flags):
 
 
 def _build_ppc386(directory):
-    directory.mkdir()
+    directory.mkdir(exist_ok=True)
     sources = _FPC_SOURCES / "compiler"
     compile_in(directory, "fpc", "-FE.", sources / "utils" / "msg2inc.pp")
     compile_in(directory, "./msg2inc", _FPC_MESSAGES, "msg", "msg")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from stmtprof.breakpoints.observations import observed
-from stmtprof.paths import identity, is_absolute, is_windows, join, on_disk, within
+from stmtprof.paths import absolute, identity, is_absolute, is_windows, join, on_disk, within
 
 __all__ = ["Sources", "join"]
 
@@ -19,7 +19,7 @@ class Sources:
         self._by_path: dict[str, int] = {}
         self._by_recorded_path: dict[str, int] = {}
         self._texts: dict[int, str | None] = {}
-        self._map = [(join(old), join(os.path.abspath(new))) for old, new in source_map]
+        self._map = [(join(old), absolute(new)) for old, new in source_map]
         self._home = os.path.dirname(os.path.abspath(binary_path))
 
     def number(self, recorded: str) -> int:

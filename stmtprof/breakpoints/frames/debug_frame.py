@@ -59,6 +59,8 @@ def _common(cursor: Cursor, end: int) -> Common:
     version, letters = cursor.byte(), bytes(iter(cursor.byte, 0))
     if version >= 4:
         cursor.take(2)  # the sizes of an address and of a segment
-    common = Common(cursor.leb(), cursor.leb(True), cursor.leb(), False, b"S" in letters)
+    common = Common(
+        cursor.leb(), cursor.leb(True), cursor.leb(), False, b"S" in letters, cursor.section.byte_order
+    )
     common.program = cursor.section.data[cursor.position : end]
     return common

@@ -91,7 +91,14 @@ class FrameTable:
         end = position + 4 + cursor.fixed(4)
         cursor.take(5)  # the mark of a CIE, and its version
         letters = bytes(iter(cursor.byte, 0)).decode("latin-1")
-        common = Common(cursor.leb(), cursor.leb(True), cursor.leb(), "z" in letters, "S" in letters)
+        common = Common(
+            cursor.leb(),
+            cursor.leb(True),
+            cursor.leb(),
+            "z" in letters,
+            "S" in letters,
+            self._frames.byte_order,
+        )
         if common.augmented:
             program = cursor.leb() + cursor.position
             for letter in letters:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from stmtprof.breakpoints.binary import ByteOrder
 from stmtprof.breakpoints.frames.cursor import OMITTED
 
 
@@ -14,6 +15,7 @@ class Common:
     return_register: int
     augmented: bool
     is_signal_frame: bool
+    byte_order: ByteOrder
     address_encoding: int = 0
     handlers_encoding: int = OMITTED
     program: bytes = b""

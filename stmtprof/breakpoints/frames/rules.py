@@ -31,7 +31,7 @@ def rule_at(entry: Entry, address: int) -> Rule:
 
 def _run(common: Common, program: bytes, initial: Rule, distance: int) -> Rule:
     rule, remembered = initial.copy(), []
-    cursor = Cursor(Section(0, program))
+    cursor = Cursor(Section(0, program, byte_order=common.byte_order))
 
     def save(register: int, place: int | bytes | None) -> None:
         rule.moved.pop(register, None)

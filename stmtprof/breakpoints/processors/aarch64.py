@@ -1,11 +1,12 @@
 """Decodes AArch64 code, as far as control flow needs."""
 
 import struct
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import takewhile
 
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.listing import Listing, Way, code_of
+from stmtprof.breakpoints.listing import DEAD_ENDS, Listing, Way, code_of
 from stmtprof.breakpoints.outline import Body
 from stmtprof.breakpoints.processors.interface import Processor
 
@@ -50,6 +51,7 @@ _ADR = _Form("p ll 10000 hhhhhhhhhhhhhhhhhhh ddddd")  # with p, of a page: adrp
 _ADD_NUMBER = _Form("1001000100 iiiiiiiiiiii nnnnn ddddd")
 _ADD_EXTENDED = _Form("10001011 001 mmmmm sww iii nnnnn ddddd")  # s: signed
 _ADD_SHIFTED = _Form("10001011 000 mmmmm iiiiii nnnnn ddddd")
+_AND_LOW_BITS = _Form(". 00100100 . 000000 iiiiii ..........")  # keeps i + 1 of them
 _CMP_NUMBER = _Form(". 111000100 iiiiiiiiiiii ..... 11111")
 _LDR_SLOT = _Form("1111100101 iiiiiiiiiiii nnnnn .....")
 _LDR_INDEXED = _Form("ww 111000 s. 1 ..... .... 10 nnnnn ddddd")  # of 2**w bytes; s: signed
@@ -62,6 +64,7 @@ _VECTOR_ARITHMETIC = (
 )
 _OVERFLOW_CONDITIONS = (0b0110, 0b0111)  # vs and vc; a comparison with NaN sets V
 _UNSIGNED_ORDER = (0b1000, 0b1001)  # hi and ls
+_FIRST_SAVED = 19  # a call may change the registers below
 _PAGE = 4096
 _LONGEST_DISPATCH = 12  # instructions from a range check to its jump
 _MOST_CASES = 1 << 12
@@ -80,21 +83,28 @@ def _scan(binary: Binary, body: Body) -> Listing:
     listing = Listing()
     code = [each for start, end in body.ranges for each in _words(code_of(binary, start, end), start)]
     listing.instructions.update(address for address, _ in code)
-    held: dict[int, int] = {}  # by register, the address that it was last given
+    # By register: the page that it holds, and the whole address that it was last given.
+    pages: dict[int, int] = {}
+    held: dict[int, int] = {}
+    jumps = []
     for index, (address, word) in enumerate(code):
+        result = _ADR.field(word, "d")  # where nearly every instruction names it
         if _CONTROL.fits(word):
             _note_control(address, word, listing)
             if _BR.fits(word):
-                _note_switch(binary, code[max(index - _LONGEST_DISPATCH, 0) : index + 1], held, listing)
-        elif _ADR.fits(word):
-            held[_ADR.field(word, "d")] = named = _named(address, word)
-            if not _ADR.field(word, "p"):
-                listing.references.append((address, named))
-        elif _ADD_NUMBER.fits(word) and held.get(base := _ADD_NUMBER.field(word, "n"), 1) % _PAGE == 0:
-            held[_ADD_NUMBER.field(word, "d")] = named = held[base] + _ADD_NUMBER.field(word, "i")
-            listing.references.append((address, named))
-        elif word & 31 in held and held[word & 31] % _PAGE == 0 and _LDR_SLOT.fits(word):
-            del held[word & 31]
+                jumps.append((index, held.copy()))
+            elif _BL.fits(word):
+                pages = {register: page for register, page in pages.items() if register >= _FIRST_SAVED}
+            continue
+        page = pages.get(_ADD_NUMBER.field(word, "n")) if _ADD_NUMBER.fits(word) else None
+        pages.pop(result, None)
+        if _ADR.fits(word) and _ADR.field(word, "p"):
+            pages[result] = _named(address, word)
+        elif _ADR.fits(word) or page is not None:
+            held[result] = _named(address, word) if page is None else page + _ADD_NUMBER.field(word, "i")
+            listing.references.append((address, held[result]))
+    for index, held in jumps:
+        _note_switch(binary, _way_to(code, index, listing), held, listing)
     return listing
 
 
@@ -115,24 +125,39 @@ def _named(address: int, word: int) -> int:
     return (address & -_PAGE) + distance * _PAGE if _ADR.field(word, "p") else address + distance
 
 
+def _way_to(code: _Code, index: int, listing: Listing) -> _Code:
+    """An instruction and those that run before it, latest first."""
+    dead_ends = {end for _, end, way, _ in listing.transfers if way in DEAD_ENDS}
+    branches = {target: address for address, _, way, target in listing.transfers if way is Way.BRANCH}
+    way: _Code = []
+    while index >= 0 and len(way) < _LONGEST_DISPATCH:
+        way.append(code[index])
+        address = code[index][0]
+        if address in dead_ends:
+            index = bisect_left(code, (branches[address], 0)) if address in branches else -1
+        else:
+            index -= 1
+    return way
+
+
 def _note_switch(binary: Binary, code: _Code, held: dict[int, int], listing: Listing) -> None:
     """A switch loads a distance of 1, 2 or 4 bytes, scales it, and adds it to a label or to the table."""
-    jump, words = code[-1][0], [word for _, word in reversed(code)]
+    jump, words = code[0][0], [word for _, word in code]
     load = next(filter(_LDR_INDEXED.fits, words), None)
     add = next((each for each in words if _ADD_EXTENDED.fits(each) or _ADD_SHIFTED.fits(each)), None)
     if load is None or add is None:
         return
     form = _ADD_EXTENDED if _ADD_EXTENDED.fits(add) else _ADD_SHIFTED
     size, scale = 1 << _LDR_INDEXED.field(load, "w"), form.field(add, "i")
-    # The label may since have taken the table's register.
-    earlier = [named for address, named in listing.references if address >= code[0][0]]
     base, table = held.get(form.field(add, "n")), held.get(_LDR_INDEXED.field(load, "n"))
-    if table in listing.instructions:
-        table = next((each for each in reversed(earlier) if each not in listing.instructions), None)
+    if table in listing.instructions:  # the label has since taken the table's register
+        earlier = (named for address, named in reversed(listing.references) if address < jump)
+        table = next((each for each in earlier if each not in listing.instructions), None)
     if base is None or table is None or size > 4 or form.field(add, "d") != _BR.field(words[0], "n"):
         return
     signed = bool(_LDR_INDEXED.field(load, "s") or (form is _ADD_EXTENDED and form.field(add, "s")))
-    data = binary.read(table, size * _cases(words))
+    room = [named - table for _, named in listing.references if named > table]
+    data = binary.read(table, min([size * _cases(words), *room]))
     entries = (data[at : at + size] for at in range(0, len(data), size))
     targets = (base + (int.from_bytes(each, binary.byte_order, signed=signed) << scale) for each in entries)
     if found := frozenset(takewhile(listing.instructions.__contains__, targets)):
@@ -141,8 +166,10 @@ def _note_switch(binary: Binary, code: _Code, held: dict[int, int], listing: Lis
 
 
 def _cases(words: list[int]) -> int:
-    """What the range check lets through. Any byte after a table of bytes would pass for an entry."""
+    """What the range check, or a mask, lets through. Any byte after a table of bytes would pass for an entry."""
     for index, word in enumerate(words):
+        if _AND_LOW_BITS.fits(word):
+            return min(2 << _AND_LOW_BITS.field(word, "i"), _MOST_CASES)
         if _B_COND.fits(word) and _B_COND.field(word, "c") in _UNSIGNED_ORDER:
             check = next(filter(_CMP_NUMBER.fits, words[index:]), None)
             return _MOST_CASES if check is None else _CMP_NUMBER.field(check, "i") + 1

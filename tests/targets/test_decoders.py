@@ -1,0 +1,175 @@
+"""Plans for each processor, against what objdump, readelf and the compiler's own assembly say."""
+
+import re
+import subprocess
+
+import pytest
+from support.samples import PROGRAMS
+from support.targets import TARGETS, compile_in
+
+from stmtprof.breakpoints.debuginfo import read_outline
+from stmtprof.breakpoints.formats import read_binary
+from stmtprof.breakpoints.frames.entries import FrameTable
+from stmtprof.breakpoints.frames.rules import rule_at
+from stmtprof.breakpoints.listing import Way
+from stmtprof.breakpoints.plan import make_plan
+from stmtprof.errors import Error
+from stmtprof.selection import Selection
+
+SOURCE = PROGRAMS / "switches.c"
+LINUX = ("i686", "aarch64", "s390x")
+# The first pattern that fits an instruction, as objdump writes it, gives its way.
+X86 = {
+    r"call .*get_pc_thunk": None,
+    r"call +\*": Way.INDIRECT_CALL,
+    r"call": Way.CALL,
+    r"jmp +\*": Way.INDIRECT_JUMP,
+    r"jmp": Way.JUMP,
+    r"j": Way.BRANCH,
+    r"ret": Way.RETURN,
+    r"ud2": Way.HALT,
+}
+WAYS = {
+    "aarch64": {
+        r"blr\s": Way.INDIRECT_CALL,
+        r"bl\s": Way.CALL,
+        r"br\s": Way.INDIRECT_JUMP,
+        r"b\s": Way.JUMP,
+        r"b\.|[ct]bn?z": Way.BRANCH,
+        r"ret": Way.RETURN,
+        r"brk": Way.HALT,
+    },
+    "s390x": {
+        r"basr": Way.INDIRECT_CALL,
+        r"bras": Way.CALL,
+        r"br\s%r14": Way.RETURN,
+        r"br?\s": Way.INDIRECT_JUMP,
+        r"jg?\s": Way.JUMP,
+        r"j|b|cl?g?[ri]j": Way.BRANCH,
+    },
+}
+
+
+def output(target, tool, *arguments):
+    return subprocess.check_output([TARGETS[target].compiler(tool), *arguments], text=True)
+
+
+def plan_of(program):
+    binary = read_binary(str(program))
+    plan = make_plan(binary, read_outline(binary), Selection())
+    assert not plan.problems
+    return plan
+
+
+def blocks_of(plan):
+    return [(graph, block) for graph in plan.graphs.values() for block in graph.blocks]
+
+
+def assert_transfers_as_objdump_says(target, plan):
+    listed = re.findall(
+        r"^ *(\w+):\t(.*)$",
+        output(target, "objdump", "-d", "--no-show-raw-insn", plan.binary.path),
+        re.MULTILINE,
+    )
+    code = {int(address, 16): text for address, text in listed if plan.body_at(int(address, 16))}
+    stated = {}
+    for address, text in code.items():
+        way = next((way for form, way in WAYS.get(target, X86).items() if re.match(form, text)), None)
+        named = re.search(r"(\w+) <", text) if way and way <= Way.CALL else None
+        goal = named and int(named[1], 16)
+        if target == "s390x" and goal == address + 2:  # a trap
+            way, goal = Way.HALT if way is Way.JUMP else None, None
+        if way:
+            stated[address] = (way, goal)
+    blocks = [block for _, block in blocks_of(plan)]
+    assert {each.start for each in blocks} <= code.keys()
+    assert {
+        each.last: (each.way, each.target if each.way <= Way.CALL else None)
+        for each in blocks
+        if each.way is not Way.FALL
+    } == stated
+
+
+def assert_tables_as_assembled(target, plan, assembly):
+    symbols = re.findall(r"^(\w+) t \.?(L\d+)$", output(target, "nm", plan.binary.path), re.MULTILINE)
+    labels = {name: int(address, 16) for address, name in symbols}
+    entries = re.findall(r"^\t\.(?:2?byte|word|long|quad)\t\(?\.?(L\d+)\b", assembly, re.MULTILINE)
+    assert entries
+    assert {
+        graph.starts[index]
+        for graph, block in blocks_of(plan)
+        if block.way is Way.INDIRECT_JUMP
+        for index in block.others
+    } == {labels[each] for each in entries}
+    assert not any(graph.side_entries for graph in plan.graphs.values())
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-Os -fno-pie -no-pie"])
+@pytest.mark.parametrize("target", [*LINUX, "win64", "win32"])
+def test_transfers_and_jump_tables(target, flags, tmp_path):
+    name = TARGETS[target].program_name("prog")
+    compiler = TARGETS[target].compiler("gcc")
+    compile_in(
+        tmp_path,
+        compiler,
+        "-g",
+        *flags.split(),
+        "-save-temps",
+        "-Wa,-L",
+        "-Wl,--discard-none",
+        SOURCE,
+        "-o",
+        name,
+    )
+    plan = plan_of(tmp_path / name)
+
+    assert plan.binary.target == TARGETS[target].described
+    assert_transfers_as_objdump_says(target, plan)
+    assert_tables_as_assembled(target, plan, next(tmp_path.glob("*.s")).read_text())
+    assert {plan.imported_name(block) for _, block in blocks_of(plan)} == {"puts", None}
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"), [("i686", ["-msse2"]), ("aarch64", []), ("s390x", ["-march=z13"])], ids=LINUX
+)
+def test_vector_arithmetic_is_told_from_scalar(target, flags, builder):
+    plan = plan_of(builder.build(SOURCE, "-O3", *flags, target=target))
+
+    assert {
+        plan.outline.functions[graph.body.function].name
+        for graph, block in blocks_of(plan)
+        if plan.processor.has_packed_arithmetic(plan.binary, block.start, block.end)
+    } == {"add_arrays"}
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]], ids=["eh", "debug"]
+)
+@pytest.mark.parametrize("target", LINUX)
+def test_call_frames(target, flags, builder):
+    plan = plan_of(builder.build(SOURCE, "-O2", *flags, target=target))
+    rows = re.findall(
+        r"^(\w+) +\w+\+(\d+) ", output(target, "readelf", "-wF", plan.binary.path), re.MULTILINE
+    )
+    stated = {int(address, 16): int(offset) for address, offset in rows if plan.body_at(int(address, 16))}
+    frames = FrameTable(plan.binary)
+
+    assert len(set(stated.values())) > 1
+    assert {address: rule_at(frames.entry_at(address), address).base_offset for address in stated} == stated
+
+
+def test_another_processor_is_refused(tmp_path):
+    (tmp_path / "a.c").write_text("int f(void) { return 1; }")
+    compile_in(
+        tmp_path,
+        "clang",
+        "--target=powerpc64le-linux-gnu",
+        "-fuse-ld=lld",
+        "-nostdlib",
+        "-shared",
+        "-g",
+        "a.c",
+    )
+
+    with pytest.raises(Error, match=r"is for ppc64.*\nBuild it for one of x86-64"):
+        plan_of(tmp_path / "a.out")
