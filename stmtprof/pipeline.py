@@ -57,7 +57,7 @@ def export_csv(tables: "Tables", outputs: Outputs) -> None:
     from stmtprof.reports.report import Report, write_report
 
     if outputs.csv is not None:
-        write_report(Report(tables, "csv"), outputs.csv.path(first_pid(tables.facts.data)))
+        write_report(Report(tables, "csv"), outputs.csv.path(first_pid(tables.data)))
 
 
 def first_pid(data: ProfileData) -> int:

@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from support.samples import PROGRAMS
 
 import stmtprof
 
@@ -57,7 +58,18 @@ def test_imports_go_one_way(layer):
     assert forbidden == {}
 
 
-@pytest.mark.parametrize("module", ["stmtprof.cli.main", "stmtprof.recorder.record"])
-def test_the_way_to_a_run_does_not_load_pandas(module):
-    code = f"import sys, {module}; print(sorted({{'pandas', 'tabulate'}} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+def test_a_run_and_its_summary_load_nothing_slow(builder, tmp_path):
+    slow = {"pandas", "tabulate", "importlib.metadata"}
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "stmtprof",
+        "run",
+        builder.build(PROGRAMS / "steps.c"),
+    ]
+    told = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in told.splitlines()}
+    assert "Saved stmtprof.db" in told and "numpy" in loaded
+    assert loaded & slow == set()

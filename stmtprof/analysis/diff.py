@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import product, takewhile
 
-from stmtprof.analysis.frames import Z_95
+from stmtprof.analysis.arithmetic import Z_95
 from stmtprof.analysis.runs import Timing, is_timed
 from stmtprof.analysis.tables import Tables
 from stmtprof.errors import Error
@@ -68,7 +68,7 @@ _Functions = dict[str, dict[str, list[Side]]]  # by name, then by file
 
 def changes(old: Tables, new: Tables) -> list[Change]:
     """One for every statement of either profile."""
-    if len({run.clock for tables in (old, new) for run in tables.facts.data.runs if is_timed(run)}) > 1:
+    if len({run.clock for tables in (old, new) for run in tables.data.runs if is_timed(run)}) > 1:
         raise Error("One profile holds CPU time and the other wall time.\nRecord them with the same --clock.")
     before, after = _functions(old), _functions(new)
     return [
@@ -81,7 +81,7 @@ def changes(old: Tables, new: Tables) -> list[Change]:
 
 def whole_run(old: Tables, new: Tables) -> Change:
     def side(tables: Tables) -> Side:
-        timing, count = tables.facts.timing, int(tables.facts.statement_sums["count"].sum())
+        timing, count = tables.timing, int(tables.facts.statement_sums["count"].sum())
         whole = Side("", 0, "", count, True, timing.seconds or 0.0, timing.samples or 0)
         whole.margin = _margin(whole, timing)
         return whole

@@ -1,16 +1,25 @@
-"""The tables of a profile: chosen by view, filtered and ordered."""
+"""The tables of a profile: chosen by view, filtered and ordered.
 
+pandas is loaded with the first DataFrame. It takes longer than all else that is added to a small run.
+"""
+
+from functools import cached_property
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from stmtprof.analysis.facts import Facts
+from stmtprof.analysis.arrays import PLACE, order_by, plain
+from stmtprof.analysis.statements import Statements
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
 from stmtprof.selection import Selection
 
-_PLACE = ("file", "line", "column", "function", "callee", "point", "way", "binary", "rank", "pid", "thread")
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from stmtprof.analysis.facts import Facts
+
 _COUNTS = ("count", "calls", "trips")
 _TIMES = ("self_seconds", "total_seconds")
 _VIEWS_IN_PLACE_ORDER = ("branch", "thread", "column", "coverage")
@@ -25,18 +34,30 @@ class Tables:
     def __init__(
         self, data: ProfileData, selection: Selection = _EVERYTHING, flag_over: float | None = None
     ) -> None:
-        self.facts = Facts(data, selection, flag_over)
+        self.statements = Statements(data, selection, flag_over)
+        self.data, self.timing, self.flag_over = data, self.statements.timing, flag_over
         self._built: dict[str, pd.DataFrame] = {}
-        if selection and not self.facts.statements["selected"].any():
+        if selection and not self.statements.selected.any():
             raise selection.nothing_matched((f.name for f in data.functions), (f.path for f in data.files))
 
-    def unordered(self, view: str) -> pd.DataFrame:
+    @cached_property
+    def facts(self) -> "Facts":
+        from stmtprof.analysis.facts import Facts
+
+        return Facts(self.statements)
+
+    def costliest(self, limit: int) -> dict[str, list[Any]]:
+        """The top of the statement table by columns, without rows that have neither a count nor a time."""
+        table = self.statements.table(self.statements.costliest(limit))
+        return {name: plain(values) for name, values in table.items()}
+
+    def unordered(self, view: str) -> "pd.DataFrame":
         """The table of a view, shared between callers: do not change it."""
         if view not in self._built:
             self._built[view] = import_module(f"stmtprof.analysis.views.{view}").build(self.facts)
         return self._built[view]
 
-    def ordered(self, view: str, sort: str | None = None, limit: int | None = None) -> pd.DataFrame:
+    def ordered(self, view: str, sort: str | None = None, limit: int | None = None) -> "pd.DataFrame":
         """The first `limit` rows by the column `sort`; by default the costliest first."""
         table = self.unordered(view)
         if sort is not None:
@@ -44,14 +65,14 @@ class Tables:
         elif view in _VIEWS_IN_PLACE_ORDER:
             leading = []
         else:
-            times = [name for name in _TIMES if name in table and self.facts.timing.can_rank]
+            times = [name for name in _TIMES if name in table and self.timing.can_rank]
             leading = times[:1] + [name for name in _COUNTS if name in table]
-        names = leading + [name for name in _PLACE if name in table]
-        order = np.lexsort([_sort_key(name, table[name]) for name in reversed(names)])
+        names = leading + [name for name in PLACE if name in table]
+        order = order_by({name: _array(table[name]) for name in names})
         return table.take(order[:limit]).reset_index(drop=True)
 
 
-def _column_called(word: str, view: str, table: pd.DataFrame) -> str:
+def _column_called(word: str, view: str, table: "pd.DataFrame") -> str:
     for name in (word, f"{word}_seconds", *(_COUNTS if word in _COUNTS else ())):
         if name in table:
             return "file" if name == "line" else name  # a line number means little without its file
@@ -60,11 +81,5 @@ def _column_called(word: str, view: str, table: pd.DataFrame) -> str:
     )
 
 
-def _sort_key(name: str, column: pd.Series) -> np.ndarray:
-    """Text and places rise, measurements fall, and what is missing comes last."""
-    if column.dtype == object:
-        texts = column.tolist()
-        ranks = {text: rank for rank, text in enumerate(sorted(set(texts) - {None}))}
-        return np.fromiter(map(ranks.get, texts), float, len(texts))
-    numbers: np.ndarray = column.to_numpy(float, na_value=np.nan)
-    return numbers if name in _PLACE else -numbers
+def _array(column: "pd.Series") -> np.ndarray:
+    return column.to_numpy() if column.dtype == object else column.to_numpy(float, na_value=np.nan)

@@ -32,7 +32,7 @@ def annotation(tables: Tables, screen: Screen, *, fold: bool, colour: bool) -> I
         yield ""
         yield from printer.file(file, fold)
     remarks = notes(tables, of_times=False)
-    if tables.facts.timing.too_short_to_sample:
+    if tables.timing.too_short_to_sample:
         remarks.append("The run was too short to sample, so there are no times.")
     if fold:
         rest = f", nor {several(len(files) - len(notable), 'more file')}" if len(files) > len(notable) else ""
@@ -45,7 +45,7 @@ def annotation(tables: Tables, screen: Screen, *, fold: bool, colour: bool) -> I
 class _Printer:
     def __init__(self, tables: Tables, files: list[Listing], screen: Screen, colour: bool) -> None:
         self._screen, self._colour = screen, colour
-        self._timing = tables.facts.timing
+        self._timing = tables.timing
         self._by_function = bool(tables.facts.selection.functions or tables.facts.selection.exclude_functions)
         self._hottest = max((self._heat(line) for file in files for line in file.lines.values()), default=0)
         self._has_blocks = screen.printable(_EIGHTHS) == _EIGHTHS

@@ -2,27 +2,34 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from stmtprof.analysis.runs import Timing
 from stmtprof.reports.layout import Column
 from stmtprof.reports.numbers import coverage_percent, duration
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Values = Mapping[str, list[Any]]  # a table by columns, with None for what was not measured
+
 FLAG = "!"
 UNCOUNTED = {"optimised_away": "no code", "not_measured": "unknown"}
 
 
-def columns_for(view: str, table: pd.DataFrame, timing: Timing) -> list[Column]:
+def columns_for(view: str, table: Values, timing: Timing) -> list[Column]:
     cells = _Cells(table, timing)
     return [cells.number("", "flagged", lambda flagged: FLAG if flagged else ""), *_VIEWS[view](cells)]
 
 
+def values_of(table: "pd.DataFrame") -> Values:
+    return {str(name): each.astype(object).where(each.notna(), None).tolist() for name, each in table.items()}
+
+
 class _Cells:
-    def __init__(self, table: pd.DataFrame, timing: Timing) -> None:
+    def __init__(self, table: Values, timing: Timing) -> None:
         self.table = table
         self.timing = timing
 
@@ -31,8 +38,8 @@ class _Cells:
         if name not in self.table or (
             self.timing.too_short_to_sample and ("seconds" in name or "self" in name)
         ):
-            return [None] * len(self.table)
-        return [None if pd.isna(value) else value for value in self.table[name].tolist()]
+            return [None] * len(next(iter(self.table.values())))
+        return self.table[name]
 
     def number(self, header: str, name: str, spell: Callable[[Any], str], optional: bool = False) -> Column:
         cells = ["" if value is None else spell(value) for value in self.values(name)]
@@ -52,7 +59,7 @@ class _Cells:
         ]
         widest = max(map(len, margins), default=0)
         rows = zip(self.values("self_percent"), margins, strict=True)
-        # Padded inside, where tabulate leaves it, so that the shares line up whatever their margins.
+        # Padded inside, so that the shares line up whatever their margins.
         return Column("self", ["" if share is None else f"{share:.1f}%{m:>{widest}}" for share, m in rows])
 
     def total_share(self, optional: bool = True) -> Column:

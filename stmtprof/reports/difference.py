@@ -14,8 +14,8 @@ _WORTH_SHOWING = 0.01  # of the time: a statement this costly is listed even if 
 
 
 def difference(old: Tables, new: Tables, limit: int | None, screen: Screen) -> Iterator[str]:
-    timed = old.facts.timing.can_rank and new.facts.timing.can_rank
-    costly = _WORTH_SHOWING * max(old.facts.timing.seconds or 0.0, new.facts.timing.seconds or 0.0)
+    timed = old.timing.can_rank and new.timing.can_rank
+    costly = _WORTH_SHOWING * max(old.timing.seconds or 0.0, new.timing.seconds or 0.0)
 
     def matters(change: Change) -> bool:
         one, other = change.old, change.new

@@ -1,6 +1,6 @@
 """The part of a view that people read, and the remarks that go with it."""
 
-from stmtprof.reports.columns import columns_for
+from stmtprof.reports.columns import columns_for, values_of
 from stmtprof.reports.layout import Column
 from stmtprof.reports.notes import coverage_notes, notes
 from stmtprof.reports.report import Report
@@ -21,4 +21,4 @@ def excerpt(report: Report) -> tuple[list[Column], list[str]]:
         remarks[:0] = coverage_notes(tables)
     if left_out := len(tables.unordered(report.view)) - len(shown):
         remarks.insert(0, f"{left_out:,} more not shown: --limit 0 shows all.")
-    return columns_for(report.view, shown, tables.facts.timing), remarks
+    return columns_for(report.view, values_of(shown), tables.timing), remarks

@@ -4,8 +4,6 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tabulate import tabulate
-
 from stmtprof.reports.terminal import Screen, clip, display_width
 
 _GAP = 2
@@ -34,17 +32,10 @@ def lay_out(columns: list[Column], screen: Screen) -> list[str]:
     columns = [_unscoped(column, width) for column, width in zip(columns, widths, strict=True)]
     widths = _widths(columns, screen.width)
     cells = [
-        [clip(cell, width, column.keep_end) for cell in (column.header, *column.cells)]
+        [_fitted(cell, column, width) for cell in (column.header, *column.cells)]
         for column, width in zip(columns, widths, strict=True)
     ]
-    # The header goes in as a row, since tabulate would pad a real one by two cells that we cannot spare.
-    text = tabulate(
-        zip(*cells, strict=True),
-        tablefmt="plain",
-        colalign=["left" if column.is_text else "right" for column in columns],
-        disable_numparse=True,
-    )
-    return [clip(line, screen.width) for line in text.split("\n")]
+    return [clip((" " * _GAP).join(row).rstrip(), screen.width) for row in zip(*cells, strict=True)]
 
 
 def wrap(paragraphs: Iterable[str], screen: Screen) -> list[str]:
@@ -54,6 +45,12 @@ def wrap(paragraphs: Iterable[str], screen: Screen) -> list[str]:
         width = max(screen.width - (display_width(text) - len(text)), screen.width // 2, 3)
         lines += textwrap.wrap(text, width, subsequent_indent="  ", break_on_hyphens=False)
     return lines
+
+
+def _fitted(cell: str, column: Column, width: int) -> str:
+    text = clip(cell, width, column.keep_end)
+    padding = " " * (width - display_width(text))
+    return text + padding if column.is_text else padding + text
 
 
 def _unscoped(column: Column, width: int) -> Column:

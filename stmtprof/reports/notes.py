@@ -5,7 +5,6 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from stmtprof.analysis.coverage import totals
 from stmtprof.analysis.runs import exit_status, warnings
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.data import ProfileData, Run
@@ -17,16 +16,15 @@ _NAMES_PER_NOTE = 3
 
 
 def headline(tables: Tables) -> str:
-    facts = tables.facts
-    runs = facts.data.runs
-    measured = facts.statement_sums[facts.statements["measured"]]
-    executed = several(sum(measured["count"].tolist()), "statement")
+    runs, sums, measured = tables.data.runs, tables.statements.sums, tables.statements.measured
+    counts = sums["count"][measured]
+    executed = several(sum(counts.tolist()), "statement")
     parts = [
         *_merged_runs(runs),
         _ending(exit_status(runs)),
         _time_taken(runs),
-        executed if measured["exact"].all() else f"at least {executed}",
-        f"{(measured['count'] > 0).sum():,} of {len(measured):,} ran",
+        executed if sums["exact"][measured].all() else f"at least {executed}",
+        f"{(counts > 0).sum():,} of {len(counts):,} ran",
     ]
     programs = dict.fromkeys(os.path.basename(run.command[0]) for run in runs if run.command)
     return f"{_some_of(list(programs)) or 'program'}: {', '.join(parts)}"
@@ -36,7 +34,7 @@ def notes(
     tables: Tables, most_of_a_kind: int | None = None, *, of_times: bool = True, shows_counts: bool = True
 ) -> list[str]:
     """Paragraphs, the gravest first."""
-    data = tables.facts.data
+    data = tables.data
     kinds = [list(dict.fromkeys(_faults(data))), [f"Warning: {text}" for text in warnings(data.runs)]]
     kinds += [list(_unmeasured(data)), list(_flagged(tables))]
     kinds += [list(_timing(tables)) if of_times else [], list(_cautions(tables, shows_counts))]
@@ -49,6 +47,8 @@ def notes(
 
 
 def coverage_notes(tables: Tables) -> list[str]:
+    from stmtprof.analysis.coverage import totals  # loads pandas
+
     sums = totals(tables.unordered("coverage"))
     kinds = {"statements": sums.statements, "functions": sums.functions, "branches": sums.branches}
     shares = [
@@ -61,9 +61,9 @@ def coverage_notes(tables: Tables) -> list[str]:
 
 
 def _flagged(tables: Tables) -> Iterator[str]:
-    if (threshold := tables.facts.flag_over) is None:
+    if (threshold := tables.flag_over) is None:
         return
-    if not tables.facts.timing.can_rank:
+    if not tables.timing.can_rank:
         yield "Nothing is flagged: there are no times to go by."
         return
     functions = tables.ordered("function")
@@ -125,7 +125,7 @@ def _unmeasured(data: ProfileData) -> Iterator[str]:
 
 
 def _timing(tables: Tables) -> Iterator[str]:
-    timing, runs = tables.facts.timing, tables.facts.data.runs
+    timing, runs = tables.timing, tables.data.runs
     if timing.too_short_to_sample:
         yield (
             f"The run was too short to sample ({several(timing.samples or 0, 'sample')}), "
@@ -153,8 +153,8 @@ def _timing(tables: Tables) -> Iterator[str]:
 
 
 def _cautions(tables: Tables, shows_counts: bool) -> Iterator[str]:
-    data = tables.facts.data
-    if shows_counts and not tables.facts.statement_sums["exact"].all():
+    data = tables.data
+    if shows_counts and not tables.statements.sums["exact"].all():
         yield "A count with ≥ is a lower bound."
     if any(function.optimised for function in data.functions):
         yield "Optimised code: counts are of the compiled statements; -O0 follows the source."

@@ -2,11 +2,9 @@
 
 import shlex
 
-import pandas as pd
-
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.outputs import DEFAULT_PROFILE
-from stmtprof.reports.columns import columns_for
+from stmtprof.reports.columns import Values, columns_for, values_of
 from stmtprof.reports.layout import Column, lay_out, wrap
 from stmtprof.reports.notes import coverage_notes, headline, notes
 from stmtprof.reports.terminal import Screen, display_width
@@ -20,7 +18,7 @@ _LEAST_OF_TOP = 0.005  # a row with less of the first one's time only takes room
 
 
 def summary(tables: Tables, saved_as: str | None, screen: Screen) -> str:
-    is_coverage = all(run.mode == "cover" for run in tables.facts.data.runs)
+    is_coverage = all(run.mode == "cover" for run in tables.data.runs)
     remarks = notes(tables, _MOST_NOTES_OF_A_KIND, of_times=not is_coverage, shows_counts=not is_coverage)
     if is_coverage:
         view, top = "coverage", _least_covered(tables)
@@ -28,27 +26,33 @@ def summary(tables: Tables, saved_as: str | None, screen: Screen) -> str:
         hottest = None
     else:
         view, top = "statement", _costliest(tables)
-        hottest = top["function"].iloc[0] if len(top) else None
+        hottest = next(iter(top["function"]), None)
     head = [*wrap([headline(tables)], screen), ""]
     foot = ["", *wrap(remarks, screen), *(_closing(saved_as, hottest, screen) if saved_as else ())]
     room = min(max(_LINES - len(head) - len(foot) - 2, _FEWEST_ROWS), _MOST_ROWS)
-    rows = lay_out(_telling(columns_for(view, top.head(room), tables.facts.timing)), screen)
-    if is_coverage and len(top) > room:
-        rows += wrap([f"and {len(top) - room:,} more: stmtprof report --by coverage"], screen)
+    rows = lay_out(_telling(columns_for(view, _first(top, room), tables.timing)), screen)
+    if is_coverage and (more := len(top["file"]) - room) > 0:
+        rows += wrap([f"and {more:,} more: stmtprof report --by coverage"], screen)
     return "\n".join([*head, *(rows or ["No profiled statement ran."]), *foot])
 
 
-def _costliest(tables: Tables) -> pd.DataFrame:
-    top = tables.ordered("statement", limit=_MOST_ROWS)
-    weighty = top[top["self_percent"] >= max(_LEAST_PERCENT, _LEAST_OF_TOP * top["self_percent"].max())]
-    if tables.facts.timing.can_rank and len(weighty):
-        return weighty
-    return top[(top["status"] == "ran") | (top["self_seconds"] > 0)]
+def _costliest(tables: Tables) -> Values:
+    top = tables.costliest(_MOST_ROWS)
+    shares = [share or 0.0 for share in top["self_percent"]]
+    least = max(_LEAST_PERCENT, _LEAST_OF_TOP * max(shares, default=0.0))
+    weighty = sum(share >= least for share in shares)
+    return _first(top, weighty) if tables.timing.can_rank and weighty else top
 
 
-def _least_covered(tables: Tables) -> pd.DataFrame:
+def _least_covered(tables: Tables) -> Values:
     files = tables.ordered("coverage")
-    return files.loc[(files["statements_ran"] - files["statements"]).sort_values(kind="stable").index]
+    return values_of(
+        files.loc[(files["statements_ran"] - files["statements"]).sort_values(kind="stable").index]
+    )
+
+
+def _first(table: Values, rows: int) -> Values:
+    return {name: values[:rows] for name, values in table.items()}
 
 
 def _telling(columns: list[Column]) -> list[Column]:

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from stmtprof.analysis.arithmetic import ratio
 from stmtprof.analysis.facts import Facts
-from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, look_up, ratio
+from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, look_up
 from stmtprof.profile.columnar import column
 
 

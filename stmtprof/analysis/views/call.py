@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stmtprof.analysis.arithmetic import percent, ratio, seconds, within_noise
 from stmtprof.analysis.facts import Facts
-from stmtprof.analysis.frames import add_up, frame, look_up, percent, ratio, seconds, within_noise
+from stmtprof.analysis.frames import add_up, frame, look_up, nullable
+from stmtprof.analysis.statements import Statements
 from stmtprof.selection import Selection
 
 _Callee = tuple[int | None, str]
@@ -33,6 +35,7 @@ def build(facts: Facts) -> pd.DataFrame:
     site = look_up(facts.statements, sums["statement"])
     callee = look_up(_callees(facts, list(numbers)), sums["callee"])
     total_seconds = seconds(sums["total_seconds"], timing)
+    per_call = ratio(total_seconds, sums["timed_count"], sums["exact"])
     table = pd.DataFrame(
         {
             "caller": site["function"],
@@ -46,11 +49,11 @@ def build(facts: Facts) -> pd.DataFrame:
             "total_percent": percent(total_seconds, timing),
             "shortest_seconds": sums["shortest_seconds"],
             "longest_seconds": sums["longest_seconds"],
-            "time_is_noise": within_noise(ratio(total_seconds, sums["timed_count"], sums["exact"]), timing),
+            "time_is_noise": nullable(within_noise(per_call, timing)),
         }
     )
     # Asking for a function shows the calls to it as well as its own; excluding one hides both.
-    site_allowed = look_up(Facts(facts.data, _exclusions(facts)).statements, sums["statement"])["selected"]
+    site_allowed = Statements(facts.data, _exclusions(facts)).selected[sums["statement"].to_numpy()]
     return table[(site["selected"] | callee["selected"]) & site_allowed & callee["allowed"]]
 
 

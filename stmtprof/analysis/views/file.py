@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from stmtprof.analysis.arithmetic import margin, percent, seconds
 from stmtprof.analysis.facts import Facts
-from stmtprof.analysis.frames import add_up, counts, flags, margin, percent, seconds
+from stmtprof.analysis.frames import add_up, counts, flags
 
 
 def build(facts: Facts) -> pd.DataFrame:

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from stmtprof.analysis.arithmetic import percent, ratio, seconds
 from stmtprof.analysis.facts import Facts
-from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, look_up, percent, ratio, seconds
+from stmtprof.analysis.frames import add_up_for_each, counts, flags, frame, look_up
 
 
 def build(facts: Facts) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def content(tables: Tables, first_view: str) -> str:
 
 def _with_function_ids(calls: pd.DataFrame, tables: Tables) -> pd.DataFrame:
     """A name is not enough for a link, since two files may each have a function of that name."""
-    data = tables.facts.data
+    data = tables.data
     ids: dict[tuple[Any, ...], tuple[int, int | None]] = {}
     for call in data.call_tallies:
         site = data.statements[call.statement]
