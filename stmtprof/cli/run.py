@@ -62,12 +62,15 @@ def _needs_pandas(arguments: Namespace, chosen: "Options") -> bool:
 def _import_pandas() -> None:
     """Load it while the program runs, so that the user waits for it neither before nor after."""
     # A signal taken by this thread, or by one that numpy starts, would not wake the recorder.
-    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     import_module("stmtprof.analysis.facts")
 
 
-def _original_environment(program: str) -> dict[bytes, bytes]:
+def _original_environment(program: str) -> dict[bytes, bytes] | None:
     """As it was before Python started, which adds LC_CTYPE in the C locale."""
+    if sys.platform != "linux":
+        return None
     entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
     environment = {name: value for name, equals, value in entries if equals}
     if environment.get(b"_") == os.fsencode(sys.argv[0]):  # a shell names there the command that it runs
