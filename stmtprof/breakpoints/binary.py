@@ -45,7 +45,7 @@ class Binary:
     got: int = 0  # the global offset table, from which 32-bit x86 code measures distances
     interpreter: str | None = None
     needed: list[str] = field(default_factory=list)  # the libraries that it names
-    # Any of .eh_frame, .eh_frame_hdr, .gcc_except_table and .debug_frame.
+    # Any of .eh_frame, .eh_frame_hdr, .gcc_except_table, .debug_frame and .pdata.
     unwind: dict[str, Section] = field(default_factory=dict)
     symbols: list[Symbol] = field(default_factory=list)  # of the functions that it defines, sorted by address
     # By a slot's address: the function that the loader puts there, or else the file address.

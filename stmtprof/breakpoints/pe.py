@@ -38,7 +38,7 @@ def describe_pe(pe: PeFile) -> Binary:
             binary.code_ranges.append((address, address + section.size))
         if section.name == ".text":
             binary.text_address = address
-        elif section.name in (".eh_frame", ".gcc_except_table"):
+        elif section.name in (".eh_frame", ".pdata"):
             binary.unwind[section.name] = binary.section(address, pe.data(section.name))
     binary.code_ranges.sort()
     with contextlib.suppress(Error):  # if it is damaged, only total times suffer

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.binary import WINDOWS, Binary
 from stmtprof.breakpoints.flow import Block, Graph, build_graph
 from stmtprof.breakpoints.frames.entries import FrameTable
+from stmtprof.breakpoints.handlers import edges_to, except_blocks, listed_handlers
 from stmtprof.breakpoints.jump_tables import indirect_targets
-from stmtprof.breakpoints.listing import CALLS, Listing, UnmeasurableError, Way
+from stmtprof.breakpoints.listing import Listing, UnmeasurableError, Way
 from stmtprof.breakpoints.outline import NONE, Body, Outline
 from stmtprof.breakpoints.processors import Processor, processor_of
 from stmtprof.breakpoints.stale_rows import mend_rows
@@ -133,12 +134,12 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
     boundaries = sorted({target for listing in listings.values() for _, target in listing.references})
     frames = FrameTable(binary)
     for body, listing in listings.items():
+        function = outline.functions[body.function]
         try:
-            graph = _graph(binary, frames, body, listing, boundaries, cuts)
+            graph = _graph(binary, frames, body, listing, boundaries, cuts, function.language == "pascal")
         except UnmeasurableError as reason:
             plan.give_up(body, str(reason))
             continue
-        function = outline.functions[body.function]
         if function.language == "fortran" and not function.optimised:
             mend_rows(outline, graph, listing, plan.processor)
         graph.first_counter = plan.counters
@@ -168,19 +169,14 @@ def _graph(
     listing: Listing,
     boundaries: list[int],
     cuts: Collection[int],
+    is_pascal: bool,
 ) -> Graph:
     labels = {target for _, target in listing.references if target in listing.instructions} - {body.entry}
     edges: dict[int, Collection[int]] = dict(indirect_targets(binary, listing, labels, boundaries))
-    try:
-        handlers = [each for start, _ in body.ranges for each in frames.landing_pads(start)]
-    except LookupError:
-        raise UnmeasurableError("its exception table is damaged") from None
-    calls = (
-        [(end - 1, address) for address, end, way, _ in listing.transfers if way in CALLS] if handlers else []
-    )
-    for start, end, pad in handlers:
-        for _, address in calls[bisect_right(calls, (start, 0)) : bisect_right(calls, (end, 0))]:
-            edges[address] = (pad,)
+    handlers = listed_handlers(frames, body)
+    if is_pascal and binary.system == WINDOWS:
+        handlers += except_blocks(listing, edges)
+    edges |= edges_to(handlers, listing)
     side_entries = labels.union(pad for _, _, pad in handlers)
     return build_graph(body, listing, edges, side_entries, listing.instructions.intersection(cuts))
 

@@ -7,6 +7,7 @@ import pytest
 from support.samples import PROGRAMS
 from support.targets import TARGETS, compile_in
 
+from stmtprof.breakpoints.cycles import find_shape
 from stmtprof.breakpoints.debuginfo import read_outline
 from stmtprof.breakpoints.formats import read_binary
 from stmtprof.breakpoints.frames.entries import FrameTable
@@ -156,6 +157,25 @@ def test_call_frames(target, flags, builder):
 
     assert len(set(stated.values())) > 1
     assert {address: rule_at(frames.entry_at(address), address).base_offset for address in stated} == stated
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_exception_leads_from_a_call_to_its_clean_up(target, tmp_path):
+    (tmp_path / "a.c").write_text(
+        "void release(int *held) {}\n"
+        "void work(void) {}\n"
+        "void (*volatile may_throw)(void) = work;\n"
+        "int main(void) { __attribute__((cleanup(release))) int held = 0; may_throw(); }\n"
+    )
+    name = TARGETS[target].program_name("prog")
+    compile_in(tmp_path, TARGETS[target].compiler("gcc"), "-g", "-fexceptions", "a.c", "-o", name)
+    plan = plan_of(tmp_path / name)
+
+    [(graph, call)] = [(graph, block) for graph, block in blocks_of(plan) if block.others]
+    [pad] = call.others
+    assert call.way is Way.INDIRECT_CALL
+    assert graph.predecessors()[pad] == [graph.blocks.index(call)]
+    assert find_shape(graph).roots == {graph.entry}
 
 
 def test_another_processor_is_refused(tmp_path):

@@ -3,7 +3,7 @@
 opening              gives a container: elf_file or pe_file
 locate               finds the DWARF sections
 dwarf/               decodes them
-reader, catalogue    turn units into Findings, with names, demangle and producers
+reader, catalogue    turn units into Findings, with names, demangle, producers and free_pascal
 line_table, bodies   settle what code there is, where units contradict each other
 functions, scopes    give each function of the source, and each copy of it, one number
 attribution          decides whose each row is

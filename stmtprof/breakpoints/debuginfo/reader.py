@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from stmtprof.breakpoints.binary import WINDOWS, Binary
-from stmtprof.breakpoints.debuginfo import names, producers
+from stmtprof.breakpoints.debuginfo import free_pascal, names, producers
 from stmtprof.breakpoints.debuginfo.catalogue import Catalogue
 from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
 from stmtprof.breakpoints.debuginfo.dwarf.lines import Run
@@ -17,6 +17,7 @@ from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo, Entry, Unit
 from stmtprof.breakpoints.debuginfo.errors import MALFORMED
 from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, Inlined, Role
 from stmtprof.breakpoints.debuginfo.sources import Sources, join
+from stmtprof.breakpoints.frames.pdata import FunctionTable
 from stmtprof.breakpoints.outline import NONE
 
 # From the path and the id that a skeleton unit records to the places where the rest of it may be.
@@ -27,7 +28,8 @@ class Reader:
     def __init__(self, binary: Binary, sources: Sources, find_split: SplitSearch) -> None:
         self._code = binary.code_ranges
         self._code_starts = [start for start, _ in self._code]
-        self._may_hold_runtime = binary.system == WINDOWS
+        self._is_for_windows = binary.system == WINDOWS
+        self._functions = FunctionTable(binary)
         self._sources = sources
         self._find_split = find_split
         self._catalogue = Catalogue(sources)
@@ -47,7 +49,7 @@ class Reader:
         return self.findings
 
     def _is_runtime(self, unit: Unit) -> bool:
-        return self._may_hold_runtime and producers.is_runtime(unit, self._sources)
+        return self._is_for_windows and producers.is_runtime(unit, self._sources)
 
     def _is_code(self, start: int, end: int) -> bool:
         """False for what the linker discarded, whose debug info it leaves at or near address 0."""
@@ -67,10 +69,12 @@ class Reader:
             self._sources.number(main_file),
         )
         compiled = self._read_code(unit, build)
-        for routine in (each.routine for each in compiled if self._may_hold_runtime):
+        for routine in (each.routine for each in compiled if self._is_for_windows):
             if routine.file != NONE and producers.is_runtime_header(self._sources.paths[routine.file]):
                 routine.role = Role.GENERATED
         if build.language == "pascal":
+            if self._is_for_windows:
+                runs = free_pascal.mend_unit(compiled, runs, self._functions)
             names.qualify_pascal([each.routine for each in compiled], main_file)
         inlinable = [
             self._catalogue.routine(unit, offset, build.language)

@@ -9,11 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from stmtprof.breakpoints.binary import Binary, Section
+from stmtprof.breakpoints.binary import WINDOWS, Binary, Section
 from stmtprof.breakpoints.frames.cursor import OMITTED, Cursor
 from stmtprof.breakpoints.frames.debug_frame import DebugFrames
+from stmtprof.breakpoints.frames.pdata import FunctionTable
 from stmtprof.breakpoints.frames.records import Common, Entry
 
+_LONGEST_HEADER = 32  # bytes, of an exception table
 _USUAL_INDEX = bytes([1, 0x1B, 0x03, 0x3B])  # version 1, and every number in 32 bits
 
 
@@ -21,7 +23,9 @@ class FrameTable:
     """Damaged entries raise LookupError."""
 
     def __init__(self, binary: Binary) -> None:
+        self._binary = binary
         self._sections = binary.unwind
+        self._functions = FunctionTable(binary)
         self._frames = binary.unwind.get(".eh_frame", Section(0, b""))
         self._debug_frames = DebugFrames(binary)
         self._commons: dict[int, Common] = {}
@@ -35,20 +39,30 @@ class FrameTable:
 
     def landing_pads(self, address: int) -> Iterator[tuple[int, int, int]]:
         """For the function at an address: start and end of code that may throw, and where that lands."""
-        tables = self._sections.get(".gcc_except_table")
-        if tables is None or (entry := self.entry_at(address)) is None or not entry.handlers:
+        function, table = self._exception_table(address)
+        if not table:
             return
-        cursor = Cursor(tables, entry.handlers - tables.address)
-        base = entry.start if (encoding := cursor.byte()) == OMITTED else cursor.pointer(encoding)
+        cursor = Cursor(self._binary.section(table, self._binary.read(table, _LONGEST_HEADER)))
+        base = function if (encoding := cursor.byte()) == OMITTED else cursor.pointer(encoding)
         if cursor.byte() != OMITTED:
             cursor.leb()  # leads to the types
         encoding, size = cursor.byte(), cursor.leb()
-        end = cursor.position + size
-        while cursor.position < end:
+        sites = table + cursor.position
+        cursor = Cursor(self._binary.section(sites, self._binary.read(sites, size)))
+        while cursor.position < size:
             start, length, pad = (cursor.pointer(encoding) for _ in range(3))
             cursor.leb()  # the action
             if pad:
-                yield entry.start + start, entry.start + start + length, base + pad
+                yield function + start, function + start + length, base + pad
+
+    def _exception_table(self, address: int) -> tuple[int, int]:
+        """The start of a function, and the address of its table or else 0."""
+        if ".pdata" in self._sections:
+            return address, self._functions.exception_table(address)
+        # In a PE file the tables have no section of their own.
+        may_have = ".gcc_except_table" in self._sections or self._binary.system == WINDOWS
+        entry = self.entry_at(address) if may_have else None
+        return (entry.start, entry.handlers) if entry else (address, 0)
 
     @cached_property
     def _index(self) -> tuple[list[int], list[int]]:

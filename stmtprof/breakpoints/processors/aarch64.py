@@ -166,7 +166,7 @@ def _note_switch(binary: Binary, code: _Code, held: dict[int, int], listing: Lis
 
 
 def _cases(words: list[int]) -> int:
-    """What the range check, or a mask, lets through. Any byte after a table of bytes would pass for an entry."""
+    """What a range check or a mask lets through. Any byte after a table of bytes would pass for an entry."""
     for index, word in enumerate(words):
         if _AND_LOW_BITS.fits(word):
             return min(2 << _AND_LOW_BITS.field(word, "i"), _MOST_CASES)

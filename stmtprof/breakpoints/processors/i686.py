@@ -19,6 +19,7 @@ def _scan(binary: Binary, body: Body) -> Listing:
     listing.transfers = [
         _with_slot(binary, each) for each in listing.transfers if not _only_finds_pc(binary, each)
     ]
+    listing.padding.update(_fillers(binary, body))
     if binary.got and any(way is Way.INDIRECT_JUMP and not slot for _, _, way, slot in listing.transfers):
         listing.references = sorted({*listing.references, *_references_from_got(binary, body)})
     return listing
@@ -33,6 +34,18 @@ def _only_finds_pc(binary: Binary, transfer: Transfer) -> bool:
     load, last = thunk.decode(), thunk.decode()
     loads_top = load.code == Code.MOV_R32_RM32 and load.memory_base == Register.ESP
     return target == end or (loads_top and last.code == Code.RETND)
+
+
+def _fillers(binary: Binary, body: Body) -> Iterator[tuple[int, int]]:
+    """The oldest of these processors have no long no-op, so assemblers copy a register to itself."""
+    for start, end in body.ranges:
+        for each in x86.decode(binary, start, end):
+            if each.code == Code.LEA_R32_M and not (each.memory_index or each.memory_displacement):
+                source = each.memory_base
+            else:
+                source = each.op1_register if each.code in (Code.MOV_RM32_R32, Code.MOV_R32_RM32) else None
+            if source and source == each.op0_register:
+                yield each.ip, each.next_ip
 
 
 def _with_slot(binary: Binary, transfer: Transfer) -> Transfer:

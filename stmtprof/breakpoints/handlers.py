@@ -1,0 +1,46 @@
+"""Finds where a body's exceptions land."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping
+
+from stmtprof.breakpoints.frames.entries import FrameTable
+from stmtprof.breakpoints.listing import CALLS, DEAD_ENDS, Listing, UnmeasurableError, Way
+from stmtprof.breakpoints.outline import Body
+
+Handler = tuple[int, int, int]  # start and end of code that may throw, and where that lands
+
+
+def listed_handlers(frames: FrameTable, body: Body) -> list[Handler]:
+    try:
+        return [each for start, _ in body.ranges for each in frames.landing_pads(start)]
+    except LookupError:
+        raise UnmeasurableError("its exception table is damaged") from None
+
+
+def except_blocks(listing: Listing, switches: Mapping[int, Collection[int]]) -> Iterator[Handler]:
+    """Free Pascal's on Windows. Each follows its TRY block, and no jump leads to it.
+
+    The last call before it stands for all that may raise: the counts need only to know what it lies inside.
+    """
+    targets = {target for _, _, way, target in listing.transfers if way < Way.CALL}.union(*switches.values())
+    call = None
+    for address, end, way, _ in listing.transfers:
+        if way in CALLS:
+            call = (address, end)
+        elif way in DEAD_ENDS and call:
+            while end in listing.padding and end not in targets:
+                end = listing.padding[end]
+            if end in listing.instructions and end not in targets:
+                yield *call, end
+
+
+def edges_to(handlers: list[Handler], listing: Listing) -> dict[int, set[int]]:
+    """By the address of a call, where its exceptions land."""
+    if not handlers:
+        return {}
+    calls = [(end - 1, address) for address, end, way, _ in listing.transfers if way in CALLS]
+    edges: dict[int, set[int]] = {}
+    for start, end, pad in handlers:
+        for _, address in calls[bisect_right(calls, (start, 0)) : bisect_right(calls, (end, 0))]:
+            edges.setdefault(address, set()).add(pad)
+    return edges
