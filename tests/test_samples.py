@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 from support.checking import (
-    assert_branches,
+    assert_answers,
     assert_call_sites,
     assert_calls,
     assert_counts,
@@ -26,11 +26,7 @@ def test_stated_answers(sample, backend, engine, builder, tmp_path):
     recording = record([program], tmp_path, backend=backend, engine=engine)
 
     recording.assert_behaved_like(native)
-    assert_counts(recording, sample.answers)
-    assert_calls(recording, sample.answers)
-    assert_call_sites(recording, sample.answers)
-    assert_loops(recording, sample.answers)
-    assert_branches(recording, sample.answers)
+    assert_answers(recording, sample.answers)
 
 
 @every_sample

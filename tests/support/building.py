@@ -30,17 +30,25 @@ class Builder:
             program = directory / target.program_name(sample.path.stem)
             if program.exists():
                 return program
-            if sample.main.suffix == ".pas":
-                compiler = self.pascal(target.name) if target.is_windows else ["fpc"]
-                compile_in(directory, *compiler, "-gw3", *flags, "-FE.", f"-o{program}", sample.main)
-                return program
-            for source in sample.libraries:
-                _compile(
-                    target, source, directory / target.library_name(source.stem), [*flags, "-shared", "-fPIC"]
+            # Beside a Pascal program are its units, which the compiler finds by itself.
+            for source in sample.libraries if sample.main.suffix != ".pas" else ():
+                self._compile(
+                    target, source, directory / target.library_name(source.stem), flags, "-shared", "-fPIC"
                 )
             search = ["-L.", "-Wl,-rpath,$ORIGIN"] if sample.libraries else []
-            _compile(target, sample.main, program, [*flags, *search])
+            self._compile(target, sample.main, program, flags, *search)
         return program
+
+    def _compile(self, target, source, output, flags, *linking):
+        if source.suffix == ".pas":
+            compiler = self.pascal(target.name) if target.is_windows else ["fpc"]
+            own = [each for each in flags if not each.startswith("-Wl,")]
+            compile_in(output.parent, *compiler, "-gw3", *own, "-FE.", f"-o{output}", source)
+        else:
+            # Wine would not find MinGW's own DLLs.
+            own = ["-static"] if target.is_windows and source.suffix != ".c" else target.flags
+            command = [target.compiler(COMPILERS[source.suffix]), "-g", *flags, *linking, *own]
+            compile_in(output.parent, *command, source, "-o", output, *stated_flags(source))
 
     def pascal(self, target, *runtime_flags):
         """The start of a command that compiles Pascal for "win64" or "win32"."""
@@ -56,10 +64,3 @@ class Builder:
         with open(directory / ".lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield directory
-
-
-def _compile(target, source, output, flags):
-    compiler = target.compiler(COMPILERS[source.suffix])
-    # Wine would not find MinGW's own DLLs.
-    own = ["-static"] if target.is_windows and source.suffix != ".c" else target.flags
-    compile_in(output.parent, compiler, "-g", *flags, *own, source, "-o", output, *stated_flags(source))

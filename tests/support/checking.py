@@ -27,6 +27,11 @@ def assert_stated(what, stated, measured):
     assert not wrong, "\n".join([f"wrong {what}:", *wrong])
 
 
+def assert_answers(recording, answers):
+    for check in (assert_counts, assert_calls, assert_call_sites, assert_loops, assert_branches):
+        check(recording, answers)
+
+
 def assert_counts(recording, answers):
     assert answers.counts, "the sample states no count"
     assert_stated("counts", answers.counts, line_counts(recording.profile))

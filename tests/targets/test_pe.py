@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.samples import PROGRAMS, Sample
+from support.samples import SAMPLES, Sample
 from support.targets import TARGETS, compile_in
 
-from stmtprof.breakpoints.debuginfo import NoDebugInfoError, read_outline
+from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines, read_outline
 from stmtprof.breakpoints.formats import read_binary
 from stmtprof.breakpoints.plan import make_plan
 from stmtprof.errors import Error
@@ -66,8 +66,17 @@ def test_the_runtime_of_mingw_is_left_out(target, builder):
         outline_of(builder.build(LIBRARY, "-g0", target=target))
 
 
+@pytest.mark.parametrize("name", ["libgfortran-5.dll", "libgcc_s_seh-1.dll", "libquadmath-0.dll"])
+def test_the_dlls_of_gcc_are_left_out(name):
+    binary = read_binary(subprocess.check_output([GCC, f"-print-file-name={name}"], text=True).strip())
+
+    assert has_lines(binary)
+    with pytest.raises(NoDebugInfoError):
+        read_outline(binary)
+
+
 def test_the_runtime_of_free_pascal_is_left_out_until_it_is_mapped(builder, tmp_path):
-    compile_in(tmp_path, *builder.pascal("win64", "-gw3"), "-gw3", "-FE.", PROGRAMS / "cleanup.pas")
+    compile_in(tmp_path, *builder.pascal("win64", "-gw3"), "-gw3", "-FE.", SAMPLES / "windows/cleanup.pas")
     (tmp_path / "sources").symlink_to("/usr/share/fpcsrc")
 
     assert names_in(tmp_path / "cleanup.exe") == {"Cleanup", "Doubled", "Guarded", "Note"}

@@ -83,6 +83,9 @@ def from_symbol(symbol: str, language: str) -> str | None:
 
 def qualify_pascal(routines: list[Routine], unit_path: str) -> None:
     """Put the name of a unit, which is that of its file, before its routines. A program's get none."""
+    for routine in routines:
+        if routine.name.lower().endswith("_$$_main") and routine.name.startswith("P$"):  # that of a library
+            routine.name = "main"
     is_program = any(each.name in ("main", "$main") for each in routines)
     unit = "" if is_program else os.path.splitext(os.path.basename(unit_path))[0]
     for routine in routines:

@@ -16,10 +16,10 @@ _LANGUAGES = {
 _LIST_FORMS = (dw.FORM_SEC_OFFSET, dw.FORM_LOCLISTX, dw.FORM_DATA4)
 _STACK_POINTERS = (0x57, 0x6F)  # DW_OP_reg7 on x86-64, DW_OP_reg31 on aarch64
 _LEVEL = re.compile(r" -O(\w*)")
-# Directories in the sources of MinGW, of GCC and of Free Pascal.
+# Directories in which MinGW, GCC and Free Pascal keep or build their libraries.
 _RUNTIME = re.compile(
     r"/(mingw-w64-(crt|libraries)|mingwrt[^/]*|winpthreads"
-    r"|gcc[^/]*/(.*/)?lib(gcc|gfortran|gomp|quadmath|atomic|ssp|backtrace|stdc\+\+-v3)"
+    r"|[^/]*mingw32/(32/)?lib(gcc|gfortran|gomp|quadmath|atomic|ssp|backtrace|objc|stdc\+\+-v3)"
     r"|rtl/(win|win32|win64|inc|objpas|i386|x86_64))/"
 )
 # MinGW's headers define printf and its like, of which each unit then has a copy.

@@ -40,10 +40,9 @@ def _fillers(binary: Binary, body: Body) -> Iterator[tuple[int, int]]:
     """The oldest of these processors have no long no-op, so assemblers copy a register to itself."""
     for start, end in body.ranges:
         for each in x86.decode(binary, start, end):
+            source = each.op1_register if each.code in (Code.MOV_RM32_R32, Code.MOV_R32_RM32) else None
             if each.code == Code.LEA_R32_M and not (each.memory_index or each.memory_displacement):
                 source = each.memory_base
-            else:
-                source = each.op1_register if each.code in (Code.MOV_RM32_R32, Code.MOV_R32_RM32) else None
             if source and source == each.op0_register:
                 yield each.ip, each.next_ip
 

@@ -1,11 +1,13 @@
 """Cobertura's XML, which CI services read: a package for each directory, and a class for each file."""
 
 import os
+import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from stmtprof import paths
 from stmtprof.analysis.coverage import Coverage, FileCoverage, Share
 from stmtprof.reports.report import Report
 from stmtprof.reports.terminal import Screen
@@ -14,15 +16,10 @@ from stmtprof.reports.terminal import Screen
 def render(report: Report) -> Iterator[str]:
     screen = report.screen  # its spelling also takes care of the characters that XML cannot hold
     files = list(Coverage(report.tables.facts).by_file())
-    # CI services match a file's name against the checkout, which is where they run the command.
-    root, here = (
-        os.path.commonpath([os.path.dirname(os.path.abspath(file.path)) for file in files]),
-        os.getcwd(),
-    )
-    root = here if here != "/" and os.path.commonpath([root, here]) == here else root
+    root = _root([posixpath.dirname(paths.absolute(file.path)) for file in files])
     packages = defaultdict(list)
     for file in files:
-        packages[os.path.relpath(os.path.dirname(os.path.abspath(file.path)), root)].append(file)
+        packages[posixpath.dirname(_relative(file, root)) or "."].append(file)
 
     coverage = Element("coverage", _rates(files), version="stmtprof", timestamp=str(time.time_ns() // 10**6))
     for noun, share in zip(("lines", "branches"), _shares(files), strict=True):
@@ -42,8 +39,23 @@ def render(report: Report) -> Iterator[str]:
     yield f"{closing}\n"
 
 
+def _root(directories: list[str]) -> str:
+    # CI services match a file's name against the checkout, which is where they run the command.
+    here = paths.absolute(os.curdir)
+    roots = [here] * (here != "/") + [directories[0]]
+    while posixpath.dirname(roots[-1]) not in ("", roots[-1]):
+        roots.append(posixpath.dirname(roots[-1]))
+    return next(
+        (root for root in roots if all(paths.within(root, each) is not None for each in directories)), "/"
+    )
+
+
+def _relative(file: FileCoverage, root: str) -> str:
+    return paths.within(root, paths.absolute(file.path)) or file.path
+
+
 def _class(file: FileCoverage, root: str, screen: Screen) -> str:
-    name = screen.printable(os.path.relpath(file.path, root))
+    name = screen.printable(_relative(file, root))
     element = Element("class", _rates([file]), name=name, filename=name)
     methods, lines = SubElement(element, "methods"), SubElement(element, "lines")
     for line, function, calls in file.functions:
