@@ -13,6 +13,7 @@ _GFORTRAN_SYMBOL = re.compile(r"__(\w+?)(?:\.\w+)?_MOD_(\w+)")
 _FLANG_PART = re.compile(r"([MSFP])([a-z0-9_$]*)")
 _PASCAL_SECTIONS = {"init": "initialization", "finalize": "finalization"}
 _PASCAL_SECTION = re.compile(r".*_\$\$_(init|finalize)(?:\$|_implicit\$?)$", re.IGNORECASE)
+_PASCAL_LIBRARY_MAIN = re.compile(r"\$?P\$\w+_\$\$_main", re.IGNORECASE)
 _OPERATOR = re.compile(r"operator\s*(<=>|<<=?|<=?)?")
 
 
@@ -84,7 +85,7 @@ def from_symbol(symbol: str, language: str) -> str | None:
 def qualify_pascal(routines: list[Routine], unit_path: str) -> None:
     """Put the name of a unit, which is that of its file, before its routines. A program's get none."""
     for routine in routines:
-        if routine.name.lower().endswith("_$$_main") and routine.name.startswith("P$"):  # that of a library
+        if _PASCAL_LIBRARY_MAIN.fullmatch(routine.name):
             routine.name = "main"
     is_program = any(each.name in ("main", "$main") for each in routines)
     unit = "" if is_program else os.path.splitext(os.path.basename(unit_path))[0]

@@ -33,8 +33,11 @@ def is_runtime_header(path: str) -> bool:
 def is_runtime(unit: Unit, sources: Sources) -> bool:
     """Whether the unit is of the compiler's own library, and the user has not mapped that to its sources."""
     name = os.fsdecode(unit.root.raw_string(dw.AT_NAME))
+    path = join(unit.directory, name)
+    if unit.root.string(dw.AT_PRODUCER).startswith("GNU AS"):  # MinGW's name no directory of their own
+        return sources.text(sources.number(path)) is None
     is_theirs = _RUNTIME.search(f"{unit.directory}/{name}".replace("\\", "/")) is not None
-    return is_theirs and not sources.is_mapped(join(unit.directory, name))
+    return is_theirs and not sources.is_mapped(path)
 
 
 def language_of(unit: Unit) -> str | None:
