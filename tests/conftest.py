@@ -17,12 +17,25 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
-def builder(tmp_path_factory):
-    """Compiles each program once for the whole run, however many pytest-xdist workers ask for it."""
+def shared_path(tmp_path_factory):
+    """One directory for the whole run, however many pytest-xdist workers it has."""
     base = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        base = base.parent
-    return Builder(base / "built")
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(shared_path):
+    """The user's cache is left alone. A program that several tests profile is cold once, and then warm."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(shared_path / "cache"))
+        patch.delenv("STMTPROF_NO_CACHE", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def builder(shared_path):
+    """Compiles each program once."""
+    return Builder(shared_path / "built")
 
 
 @pytest.fixture(scope="session")

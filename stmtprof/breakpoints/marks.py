@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from stmtprof.breakpoints.cycles import Shape
 from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.openmp import parallel_loops
 from stmtprof.breakpoints.outline import NONE
-from stmtprof.breakpoints.parallel import parallel_loops
 from stmtprof.breakpoints.plan import Plan, Row
 from stmtprof.breakpoints.strays import is_pascal_for
 

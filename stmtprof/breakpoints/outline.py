@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stmtprof.breakpoints.columns import Columns
+
 NONE = -1  # in place of an index
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(NamedTuple):
     """A function of the source. Its clones, instantiations and inlined copies are all this one."""
 
     name: str  # as the source spells it: "solve", "grid::relax"
@@ -23,7 +24,7 @@ class Function:
     optimised: bool
 
 
-class Statement(NamedTuple):  # a large program has 200,000, and tuples are made five times as fast
+class Statement(NamedTuple):
     """A source line, or a Fortran statement from its first to its last continuation line."""
 
     function: int
@@ -43,8 +44,7 @@ class Select(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(NamedTuple):
     """Machine code with an entry point of its own. No two bodies overlap."""
 
     function: int
@@ -55,8 +55,7 @@ class Body:
     is_call: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Inlining:
+class Inlining(NamedTuple):
     """One inlined copy of a function."""
 
     function: int
@@ -82,14 +81,17 @@ class Rows:
 @dataclass(slots=True)
 class Outline:
     functions: list[Function]
-    statements: list[Statement]  # one that no row names was optimised away
+    statements: Columns[Statement]  # one that no row names was optimised away
     bodies: list[Body]  # sorted by entry
-    inlinings: list[Inlining]
+    inlinings: Columns[Inlining]
     rows: Rows
     sources: dict[str, str | None]  # the text of each file that is named above; None if it is missing
     warnings: list[str] = field(default_factory=list)
     selects: dict[str, list[Select]] = field(default_factory=dict)  # those that gfortran compiled, by file
     _lines: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
+
+    def inlined_functions(self) -> set[int]:
+        return set(self.inlinings.columns["function"].tolist())
 
     def text(self, statement: int) -> str:
         """Empty if the source is missing."""

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stmtprof.breakpoints.arrays import Flags, Indices
 from stmtprof.breakpoints.binary import WINDOWS, Binary
-from stmtprof.breakpoints.flow import Block, Graph, build_graph
+from stmtprof.breakpoints.block_table import BlockTable, tabulate_blocks
+from stmtprof.breakpoints.flow import Graph, build_graph
 from stmtprof.breakpoints.frames.entries import FrameTable
 from stmtprof.breakpoints.handlers import edges_to, except_blocks, listed_handlers
 from stmtprof.breakpoints.jump_tables import indirect_targets
@@ -29,15 +30,26 @@ class Row(NamedTuple):
     begins: bool
 
 
+class Listings(dict[int, Listing]):
+    """By entry. Only a patch needs them. A plan from the cache has none, and scans on demand."""
+
+    def __init__(self, binary: Binary, graphs: dict[int, Graph]) -> None:
+        self._binary, self._graphs = binary, graphs
+
+    def __missing__(self, entry: int) -> Listing:
+        self[entry] = processor_of(self._binary).scan(self._binary, self._graphs[entry].body)
+        return self[entry]
+
+
 @dataclass(eq=False)
 class Plan:
     binary: Binary
     outline: Outline
     selected: list[bool]  # by function
     graphs: dict[int, Graph] = field(default_factory=dict)  # by entry
-    listings: dict[int, Listing] = field(default_factory=dict)  # by entry; only a patch needs them
     problems: dict[Body, str] = field(default_factory=dict)  # why a selected body has no graph
     counters: int = 0
+    has_mended_rows: bool = False  # planning has changed the outline
 
     def give_up(self, body: Body, reason: str) -> None:
         self.graphs.pop(body.entry, None)
@@ -93,17 +105,36 @@ class Plan:
             inlining = self.outline.inlinings[inlining].parent
         return [statement for statement in chain if self.is_selected(statement)]
 
-    def is_selected(self, statement: int) -> bool:
-        return statement != NONE and self.selected[self.outline.statements[statement].function]
+    def innermost_statements(self, addresses: Indices) -> Indices:
+        """For each address the first of `statements_at`, or NONE."""
+        table, inlinings = self.outline.rows, self.outline.inlinings.columns
+        rows = table.address.searchsorted(addresses, "right") - 1
+        statements, inlining = table.statement[rows].astype(np.int64), table.inlining[rows]
+        while (outward := ~self.selected_statements[statements] & (inlining != NONE)).any():
+            statements[outward] = inlinings["call_statement"][inlining[outward]]
+            inlining[outward] = inlinings["parent"][inlining[outward]]
+        return np.where(self.selected_statements[statements], statements, NONE)
 
-    def imported_name(self, block: Block) -> str | None:
-        """The name under which the loader looks up the function that a block calls or jumps to."""
-        if block.target is None:
-            return None
-        direct = block.way <= Way.CALL
-        return self.binary.imports.get(
-            (self.processor.stub_slot(self.binary, block.target) if direct else block.target) or 0
-        )
+    def is_selected(self, statement: int) -> bool:
+        return self.selected_statements.item(statement)
+
+    def imported_name(self, way: Way, target: int) -> str | None:
+        """The name under which the loader looks up the function that a transfer goes to."""
+        slot = self.processor.stub_slot(self.binary, target) if way <= Way.CALL else target
+        return self.binary.imports.get(slot or 0)
+
+    @cached_property
+    def selected_statements(self) -> Flags:
+        """With one more at the end, for NONE. Not for use while planning, which can add statements."""
+        return _by_statement(self.outline, self.selected)
+
+    @cached_property
+    def listings(self) -> Listings:
+        return Listings(self.binary, self.graphs)
+
+    @cached_property
+    def block_table(self) -> BlockTable:
+        return tabulate_blocks(self.graphs.values(), self.counters)
 
     @property
     def processor(self) -> Processor:
@@ -142,6 +173,7 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
             continue
         if function.language == "fortran" and not function.optimised:
             mend_rows(outline, graph, listing, plan.processor)
+            plan.has_mended_rows = True
         graph.first_counter = plan.counters
         plan.counters += graph.counters
         plan.graphs[body.entry] = graph
@@ -150,13 +182,16 @@ def make_plan(binary: Binary, outline: Outline, selection: Selection, cuts: Coll
     return plan
 
 
+def _by_statement(outline: Outline, by_function: list[bool]) -> Flags:
+    return np.append(np.array(by_function, bool)[outline.statements.columns["function"]], False)
+
+
 def _bodies_with_selected_code(plan: Plan) -> Iterator[Body]:
     """Those of the selected functions, and those that they were inlined into."""
     if all(plan.selected):
         yield from plan.outline.bodies
         return
-    by_statement = [plan.selected[statement.function] for statement in plan.outline.statements]
-    by_row: NDArray[np.bool_] = np.array([*by_statement, False])[plan.outline.rows.statement]
+    by_row = _by_statement(plan.outline, plan.selected)[plan.outline.rows.statement]
     for body in plan.outline.bodies:
         if plan.selected[body.function] or any(by_row[plan.row_span(*each)].any() for each in body.ranges):
             yield body

@@ -20,6 +20,10 @@ class Reading:
         self.shape = find_shape(graph)
         self.rows = without_strays(plan, graph, plan.rows(graph), self.shape.predecessors)
 
+    def complete(self) -> None:
+        """Works out now what would else be left until it is asked for."""
+        _ = self.marks, self.reshaped, self.parts
+
     @cached_property
     def marks(self) -> list[Mark]:
         marks = find_marks(self.plan, self.graph, self.rows, self.shape)

@@ -1,13 +1,29 @@
-"""From one thread's counters in one body to how often each place in it was reached."""
+"""From one thread's counters in one binary to how often each place in it was reached.
 
-from collections.abc import Iterable, Mapping, Sequence
+Each method answers for many places at once. Blocks go by their counters, as in the BlockTable.
+"""
+
+from collections.abc import Collection, Mapping
 from functools import cached_property
-from itertools import compress
 
-from stmtprof.breakpoints.flow import Graph
+import numpy as np
+
+from stmtprof.breakpoints.arrays import (
+    Flags,
+    Indices,
+    any_by,
+    at_least_zero,
+    distinct,
+    indices,
+    is_among,
+    sum_by,
+)
 from stmtprof.breakpoints.listing import Way
-from stmtprof.breakpoints.loops import SourceLoop
-from stmtprof.breakpoints.marks import Mark
+from stmtprof.breakpoints.outline import NONE
+from stmtprof.breakpoints.plan import Plan
+from stmtprof.breakpoints.reading_table import Loops, Marks
+
+_Edges = tuple[Indices, Indices]  # as `Ragged.take` gives them: which of the places asked about, and a block
 
 
 class Traffic:
@@ -15,129 +31,137 @@ class Traffic:
 
     It maps an address to the number of times that the block was counted but control never got there (a fault,
     the end of a window), or, if negative, got there uncounted.
+
+    The `stopped` counters ended early. In their bodies a difference of two counts means nothing, and the
+    answers are lower bounds.
     """
 
     def __init__(
-        self, graph: Graph, predecessors: list[list[int]], counters: Sequence[int], cuts: Mapping[int, int]
+        self, plan: Plan, counters: Indices, cuts: Mapping[int, int], stopped: Collection[int]
     ) -> None:
-        self._graph = graph
-        self._predecessors = predecessors
+        self.blocks = table = plan.block_table
         self._counters = counters
-        self._cuts: dict[int, list[tuple[int, int]]] = {}
-        for address, times in cuts.items():
-            if (block := graph.block_at(address)) is not None:
-                self._cuts.setdefault(block, []).append((address, times))
+        self.is_visited = table.is_block & (counters != 0)
+        addresses = sorted(cuts)
+        for address in addresses:
+            if (graph := plan.graph_at(address)) and (block := graph.block_at(address)) is not None:
+                self.is_visited[graph.first_counter + block] = True
+        self._cuts = indices(addresses)
+        self._times_before: Indices = indices([0, *map(cuts.__getitem__, addresses)]).cumsum()
+
+        self.is_stopped, self._is_bounded = np.zeros((2, len(table)), bool)
+        if stopped:
+            self.is_stopped[indices(stopped)] = True
+            self.is_stopped &= table.is_block
+            self._is_bounded[table.first[self.is_stopped]] = True
 
     @cached_property
-    def visited(self) -> list[int]:
+    def visited(self) -> Indices:
         """The blocks that control came to. Most threads of a large program see few."""
-        counted = compress(range(len(self._graph.blocks)), self._counters)
-        return sorted({*counted, *self._cuts})
+        return np.flatnonzero(self.is_visited)
 
-    def reached(self, block: int, address: int) -> int:
-        return self._counters[block] - self._missed(block, address)
+    def is_bounded(self, blocks: Indices) -> Flags:
+        """Whether a block's body has a stopped counter."""
+        return self._is_bounded[self.blocks.first[blocks]]
 
-    def left(self, block: int) -> int:
-        """How often the block got as far as its transfer."""
-        return self.reached(block, self._graph.blocks[block].last)
+    def reached(self, blocks: Indices, addresses: Indices) -> Indices:
+        return self._counters[blocks] - self._missed(blocks, addresses)
 
-    def edge(self, source: int, target: int) -> int | None:
-        """None if the counters do not tell."""
-        blocks = self._graph.blocks
-        block = blocks[source]
-        if blocks[target].ways_in == 1:
-            return self._counters[target]
-        if target in block.others:
-            return None
-        if block.way is not Way.BRANCH or block.follower == block.taken:
-            return self.left(source)
-        if source in self._graph.edge_counters:
-            fell = self._counters[self._graph.edge_counters[source]]
-            return fell if target == block.follower else max(0, self.left(source) - fell)
-        other = block.follower if target == block.taken else block.taken
-        return None if other is None else max(0, self.left(source) - self._counters[other])
+    def left(self, blocks: Indices) -> Indices:
+        """How often a block got as far as its transfer."""
+        return self.reached(blocks, self.blocks.last[blocks])
 
-    def ways_out(self, source: int) -> tuple[int, ...]:
-        """How often a branch fell through and was taken, or an indirect jump went to each target."""
-        block, left = self._graph.blocks[source], self.left(source)
-        if block.way is Way.INDIRECT_JUMP:
-            return tuple(
-                min(left, self._arrivals(each, self._direct_ways_into(each))) for each in block.others
-            )
-        if block.follower is not None and block.follower != block.taken:
-            fell = self.edge(source, block.follower) or 0
-        elif source in self._graph.edge_counters:
-            fell = self._counters[self._graph.edge_counters[source]]
-        else:
-            fell = 0
-        return fell, max(0, left - fell)
+    def edge(self, sources: Indices, targets: Indices) -> Indices:
+        """0 if the counters do not tell."""
+        table, counters, left = self.blocks, self._counters, self.left(sources)
+        way, follower, taken = table.way[sources], table.follower[sources], table.taken[sources]
+        has_counter, fell = table.edge_counter[sources] != NONE, counters[table.edge_counter[sources]]
+        bounded, falls = self.is_bounded(sources), targets == follower
+        other = np.where(falls, taken, follower)
+        cases: list[tuple[Flags, Indices | int]] = [
+            (targets == NONE, 0),
+            (table.ways_in[targets] == 1, counters[targets]),
+            (bounded & has_counter, np.where(falls, fell, left - fell)),
+            (bounded, np.where(way <= Way.JUMP, left, 0)),
+            (self._is_uncounted(sources, targets), 0),
+            ((way != Way.BRANCH) | (follower == taken), left),
+            (has_counter, np.where(falls, fell, at_least_zero(left - fell))),
+            (other != NONE, at_least_zero(left - counters[other])),
+        ]
+        return np.select([condition for condition, _ in cases], [count for _, count in cases])
 
-    def executions(self, mark: Mark) -> int:
-        arrivals = self._arrivals(mark.block, mark.except_from)
-        return max(0, arrivals - self._missed(mark.block, mark.address))
-
-    def calls(self) -> int:
-        entry = self._graph.entry
-        arrivals = self._arrivals(entry, self._predecessors[entry])
-        return max(0, arrivals - self._missed(entry, self._graph.body.entry))
-
-    def entries_and_trips(self, loop: SourceLoop) -> tuple[int, int]:
-        header = loop.cycle.header
-        failed = sum(self.edge(*edge) or 0 for edge in loop.failed_tests)
-        begun = self.reached(header, self._graph.starts[header])
-        return self._arrivals(header, loop.cycle.latches), max(0, begun - failed)
-
-    def _direct_ways_into(self, block: int) -> list[int]:
-        return [each for each in self._predecessors[block] if block not in self._graph.blocks[each].others]
-
-    def _missed(self, block: int, address: int) -> int:
-        if block not in self._cuts:
-            return 0
-        return sum(times for cut, times in self._cuts[block] if cut <= address)
-
-    def _arrivals(self, block: int, except_from: Iterable[int]) -> int:
-        """The block's count less some edges or, where that is surer, the sum of the other edges."""
-        excluded = set(except_from)
-        if not excluded:
-            return self._counters[block]
-        others = [each for each in self._predecessors[block] if each not in excluded]
-        from_outside = block == self._graph.entry or block in self._graph.side_entries
-        if not from_outside and self._are_counted(others) and not self._are_counted(excluded):
-            return sum(self.edge(each, block) or 0 for each in others)
-        return max(0, self._counters[block] - sum(self.edge(each, block) or 0 for each in excluded))
-
-    def _are_counted(self, sources: Iterable[int]) -> bool:
-        """The count of a call is only nearly that of its returns."""
-        return all(self._graph.blocks[each].way <= Way.BRANCH for each in sources)
-
-
-class LowerBounds(Traffic):
-    """For a body in which some counters were stopped. A difference of two counts then means nothing."""
-
-    def edge(self, source: int, target: int) -> int | None:
-        block = self._graph.blocks[source]
-        if self._graph.blocks[target].ways_in == 1:
-            return self._counters[target]
-        if source in self._graph.edge_counters:
-            fell = self._counters[self._graph.edge_counters[source]]
-            return fell if target == block.follower else self.left(source) - fell
-        return self.left(source) if block.way <= Way.JUMP else None
-
-    def ways_out(self, source: int) -> tuple[int, ...]:
-        block = self._graph.blocks[source]
-        targets = block.others if block.way is Way.INDIRECT_JUMP else (block.follower, block.taken)
-        return tuple(0 if each is None else self.edge(source, each) or 0 for each in targets)
-
-    def entries_and_trips(self, loop: SourceLoop) -> tuple[int, int]:
-        header = loop.cycle.header
-        trips = sum(self.edge(latch, header) or 0 for latch in loop.cycle.latches)
-        return self._arrivals(header, loop.cycle.latches), trips
-
-    def _arrivals(self, block: int, except_from: Iterable[int]) -> int:
-        excluded = set(except_from)
-        if not excluded:
-            return self._counters[block]
-        counted = sum(
-            self.edge(each, block) or 0 for each in self._predecessors[block] if each not in excluded
+    def fell_and_taken(self, branches: Indices) -> tuple[Indices, Indices]:
+        table, bounded = self.blocks, self.is_bounded(branches)
+        follower, taken, counter = (
+            table.follower[branches],
+            table.taken[branches],
+            table.edge_counter[branches],
         )
-        return max(counted, block == self._graph.entry and self._counters[block] > 0)
+        by_counter = np.where(counter != NONE, self._counters[counter], 0)
+        has_edge = bounded | ((follower != NONE) & (follower != taken))
+        fell = np.where(has_edge, self.edge(branches, follower), by_counter)
+        return fell, np.where(bounded, self.edge(branches, taken), at_least_zero(self.left(branches) - fell))
+
+    def jumps_to(self, sources: Indices, labels: Indices) -> Indices:
+        """How often an indirect jump went to one of its targets, if no other went there."""
+        firsts, rank = distinct(labels)
+        owners, before = self.blocks.predecessors.take(labels[firsts])
+        is_direct = ~self._is_uncounted(before, labels[firsts][owners])
+        arrivals = self._arrivals(labels[firsts], (owners[is_direct], before[is_direct]))[rank]
+        most = np.minimum(self.left(sources), arrivals)
+        return np.where(self.is_bounded(sources), self.edge(sources, labels), most)
+
+    def executions(self, marks: Marks, chosen: Indices) -> Indices:
+        blocks = marks.block[chosen]
+        arrivals = self._arrivals(blocks, marks.except_from.take(chosen))
+        return at_least_zero(arrivals - self._missed(blocks, marks.address[chosen]))
+
+    def calls(self, entries: Indices) -> Indices:
+        arrivals = self._arrivals(entries, self.blocks.predecessors.take(entries))
+        return at_least_zero(arrivals - self._missed(entries, self.blocks.start[entries]))
+
+    def entries_and_trips(self, loops: Loops, chosen: Indices) -> tuple[Indices, Indices]:
+        headers = loops.header[chosen]
+        owners, latches = loops.latches.take(chosen)
+        repeated = sum_by(owners, self.edge(latches, headers[owners]), len(chosen))
+        testing, testers = loops.testers.take(chosen)
+        failed = sum_by(testing, self.edge(testers, loops.exits.take(chosen)[1]), len(chosen))
+        trips = at_least_zero(self.reached(headers, self.blocks.start[headers]) - failed)
+        return self._arrivals(headers, (owners, latches)), np.where(self.is_bounded(headers), repeated, trips)
+
+    def _is_uncounted(self, sources: Indices, targets: Indices) -> Flags:
+        """Whether a target is among the `others` of its source."""
+        others = self.blocks.others
+        jumping = sources[others.sizes[sources] > 0]
+        jumping = jumping[distinct(jumping)[0]]
+        owners, labels = others.take(jumping)
+        return is_among(sources << 32 | targets, jumping[owners] << 32 | labels)
+
+    def _missed(self, blocks: Indices, addresses: Indices) -> Indices:
+        before = self._cuts.searchsorted(self.blocks.start[blocks])
+        until = self._cuts.searchsorted(np.minimum(addresses, self.blocks.end[blocks] - 1), "right")
+        return self._times_before.take(until) - self._times_before.take(before)
+
+    def _arrivals(self, blocks: Indices, except_from: _Edges) -> Indices:
+        """A block's count less some edges or, where that is surer, the sum of the other edges."""
+        table, counts, size = self.blocks, self._counters[blocks], len(blocks)
+
+        def add_up(owners: Indices, sources: Indices) -> tuple[Indices, Indices]:
+            """The edges' counts, and how many are unsure: a call may not return, or return twice."""
+            times = self.edge(sources, blocks[owners])
+            return sum_by(owners, times, size), sum_by(owners, table.way[sources] > Way.BRANCH, size)
+
+        has_exceptions = any_by(except_from[0], except_from[1] != NONE, size)
+        chosen = np.flatnonzero(has_exceptions)
+        owners, predecessors = table.predecessors.take(blocks[chosen])
+        (total, unsure), (excluded, unsure_excluded) = (
+            add_up(chosen[owners], predecessors),
+            add_up(*except_from),
+        )
+        by_others = ~table.from_outside[blocks] & (unsure == unsure_excluded) & (unsure_excluded > 0)
+        arrivals: Indices = np.select(
+            [~has_exceptions, self.is_bounded(blocks), by_others],
+            [counts, np.maximum(total - excluded, table.is_entry[blocks] & (counts > 0)), total - excluded],
+            at_least_zero(counts - excluded),
+        )
+        return arrivals

@@ -7,7 +7,7 @@ import json
 import math
 import sys
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, MutableSequence, Sequence
 from itertools import chain
 from operator import index
 from types import NoneType
@@ -36,7 +36,7 @@ def _compressed(raw: bytes) -> bytes:
     return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(raw)
 
 
-def decode(column: Column, content: bytes, sizes: Mapping[str, int]) -> Sequence[Any]:
+def decode(column: Column, content: bytes, sizes: Mapping[str, int]) -> MutableSequence[Any]:
     """Raises ValueError for values that break a rule. `sizes` has the rows of the tables referred to."""
     # As a stream, since a damaged header could otherwise ask for any amount of memory at once.
     stream = zstandard.ZstdDecompressor().decompressobj()

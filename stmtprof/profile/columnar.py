@@ -1,6 +1,6 @@
 """A profile by columns, as the file and the tables have it, which spares making an object for each row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, MutableSequence
 from operator import attrgetter
 from typing import Any
 
@@ -13,8 +13,20 @@ _ROW_TYPES = {table.name: table.row_type for table in TABLES}
 class ColumnarProfile(ProfileData):
     """Makes the rows of a table when somebody first asks for them. From then on they are what counts."""
 
-    def __init__(self, tables: dict[str, dict[str, Sequence[Any]]]) -> None:
+    def __init__(self, tables: dict[str, dict[str, MutableSequence[Any]]]) -> None:
         self.columns = tables
+
+    @classmethod
+    def empty(cls) -> "ColumnarProfile":
+        return cls({table.name: {each.name: [] for each in table.columns} for table in TABLES})
+
+    def size(self, table: str) -> int:
+        """Like `extend`, only for a table whose rows have not been made."""
+        return len(next(iter(self.columns[table].values())))
+
+    def extend(self, table: str, /, **columns: Iterable[Any]) -> None:
+        for name, values in self.columns[table].items():
+            values.extend(columns[name])
 
     def __getattr__(self, table: str) -> list[Any]:
         if table not in _ROW_TYPES:

@@ -4,15 +4,15 @@ import gc
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence
 from contextlib import closing, contextmanager
-from operator import attrgetter
 from typing import Any
 from urllib.parse import quote
 
 from zstandard import ZstdError
 
 from stmtprof.errors import Error
+from stmtprof.profile import columnar
 from stmtprof.profile.atomic import replacing
 from stmtprof.profile.codec import decode, encode
 from stmtprof.profile.columnar import ColumnarProfile
@@ -95,7 +95,7 @@ def _connect(path: str, parameters: str) -> sqlite3.Connection:
 def _encoded_columns(data: ProfileData) -> Iterator[tuple[str, str, bytes]]:
     for table in TABLES:
         for column in table.columns:
-            values = map(attrgetter(column.name), getattr(data, table.name))
+            values = columnar.column(data, table.name, column.name)
             yield f"{table.name}.{column.name}", column.encoding, encode(column, values)
 
 
@@ -133,7 +133,9 @@ def _read_tables(database: sqlite3.Connection) -> ColumnarProfile:
     return ColumnarProfile(tables)
 
 
-def _decoded(name: str, column: Column, contents: dict[str, Any], sizes: dict[str, int]) -> Sequence[Any]:
+def _decoded(
+    name: str, column: Column, contents: dict[str, Any], sizes: dict[str, int]
+) -> MutableSequence[Any]:
     if not isinstance(contents.get(name), bytes):
         raise _Damage(f"it has no column {name}")
     try:

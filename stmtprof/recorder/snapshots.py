@@ -9,13 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stmtprof.breakpoints.arrays import Flags, Indices, any_by, indices, is_among, sum_by
 from stmtprof.breakpoints.flow import Graph
-from stmtprof.breakpoints.traffic import LowerBounds, Traffic
+from stmtprof.breakpoints.traffic import Traffic
 from stmtprof.profile.snapshot import Key, Line, Routine, Snapshot, Watcher
 from stmtprof.recorder.instruments import Engine, Instruments
 from stmtprof.recorder.ledger import UNKNOWN_CALLERS, Stack
@@ -68,26 +69,37 @@ def _paced(figures: "_Figures", watcher: Watcher) -> Iterator[None]:
         yield
 
 
+def _busiest_first(subject: Subject, counters: _Counters) -> list[Graph]:
+    """The bodies that have run."""
+    graphs = list(subject.plan.graphs.values())
+    if not graphs:
+        return []
+    activity = np.add.reduceat(counters, [graph.first_counter for graph in graphs])
+    return [graphs[each] for each in np.argsort(-activity)[: np.count_nonzero(activity > 0)].tolist()]
+
+
 @dataclass(slots=True)
 class _Sums:
     """Of the statements, or of the functions."""
 
-    counts: Counter[Key] = field(default_factory=Counter)
+    counts: dict[Key, int] = field(default_factory=dict)
     inexact: set[Key] = field(default_factory=set)
     changed: set[Key] = field(default_factory=set)
-    shares: dict[Graph, Counter[Key]] = field(default_factory=dict)  # inlined code is in several bodies
+    known: dict[int, tuple[Indices, Flags]] = field(default_factory=dict)  # by binary, as of `recount`
     self_seconds: defaultdict[Key, float] = field(default_factory=lambda: defaultdict(float))
     total_seconds: defaultdict[Key, float] = field(default_factory=lambda: defaultdict(float))
 
-    def recount(self, graph: Graph, counts: Counter[Key], exact: bool) -> None:
-        before = self.shares.get(graph, Counter())
-        for key, count in counts.items():
-            if key not in before or count != before[key] or not (exact or key in self.inexact):
-                self.counts[key] += count - before[key]
-                self.changed.add(key)
-        self.shares[graph] = counts
-        if not exact:
-            self.inexact.update(counts)
+    def recount(self, binary: int, size: int, ids: Indices, counts: Indices, is_bound: Flags) -> None:
+        """An id may come several times, since inlined code is in several bodies."""
+        sums, bounds = np.full(size, -1), any_by(ids, is_bound, size)
+        sums[ids] = sum_by(ids, counts, size)[ids]
+        sums_before, bounds_before = self.known.get(binary, (-1, False))
+        self.known[binary] = sums, bounds
+        changed = np.flatnonzero((sums != sums_before) | (bounds != bounds_before))
+        keys = [(binary, each) for each in changed.tolist()]
+        self.counts.update(zip(keys, sums[changed].tolist(), strict=True))
+        self.inexact.update(compress(keys, bounds[changed].tolist()))
+        self.changed.update(keys)
 
 
 class _Figures:
@@ -97,16 +109,13 @@ class _Figures:
         # Bodies are read once, and the profile would need that anyway, so it is no reason to slow down.
         self.seconds_reading = 0.0
         self._engine, self._ledger, self._subjects = engine, instruments.ledger, instruments.subjects.all
-        self._counters: _Counters = np.zeros(0, np.int64)
-        self._graphs: list[tuple[Subject, Graph]] = []
-        self._first_counters: _Counters = np.zeros(0, np.int64)
         self._binaries: dict[Subject, int] = {}
         self._inlined: set[Key] = set()
         self._statements, self._functions = _Sums(), _Sums()
         self._seconds = 0.0
         self._times = RecentTimes(self._ledger)
         self._frame = cache(self._look_up_frame)
-        self._unread: dict[int, int] = {}  # how busy each body is that has run but has no counts yet
+        self._is_complete = True  # every body that has run has its counts
         self._sources_sent: set[str] = set()
 
     def fill(self, snapshot: Snapshot) -> Iterator[None]:
@@ -117,7 +126,7 @@ class _Figures:
             self._add_time(stack, seconds)
             yield
         yield from self._count(max(snapshot.elapsed * _READING_SHARE, _LEAST_READING_SECONDS))
-        snapshot.seconds, snapshot.is_complete = self._seconds or None, not self._unread
+        snapshot.seconds, snapshot.is_complete = self._seconds or None, self._is_complete
         while self._statements.changed:
             self._enter_line(snapshot, self._statements.changed.pop())
             yield
@@ -128,29 +137,28 @@ class _Figures:
     def _count(self, most_seconds_reading: float) -> Iterator[None]:
         """The busiest bodies first. A large program's take seconds to read, so some wait their turn."""
         counters = yield from self._read_counters()
-        changed = np.flatnonzero(counters != np.pad(self._counters, (0, len(counters) - len(self._counters))))
-        self._counters = counters
-        owners = self._first_counters.searchsorted(changed, "right") - 1
-        activity = Counter(self._unread)
-        sums = np.bincount(owners, counters[changed])
-        activity.update({number: int(sums[number]) for number in np.unique(owners).tolist()})
-        self._unread = {}
-        for number, weight in activity.most_common():
-            subject, graph = self._graphs[number]
-            if graph in self._statements.shares or self.seconds_reading < most_seconds_reading:
-                self._recount(subject, graph)
+        self._is_complete = True
+        for subject in self._binaries:
+            own = counters[subject.first_counter :][: subject.plan.counters]
+            graphs = _busiest_first(subject, own)
+            unread = subject.unread(graphs)
+            for number, graph in enumerate(unread):
+                if self.seconds_reading >= most_seconds_reading:
+                    self._is_complete, unread = False, unread[:number]
+                    break
+                began = time.thread_time()
+                subject.readings[graph].complete()
+                self.seconds_reading += time.thread_time() - began
                 yield
-            else:
-                self._unread[number] = weight
+            subject.read(unread)
+            yield
+            if graphs:
+                self._recount(subject, own, set(graphs).difference(subject.unread(graphs)))
 
     def _take_new_subjects(self) -> None:
         for subject in self._subjects[len(self._binaries) :]:
             binary = self._binaries[subject] = len(self._binaries)
-            graphs = subject.plan.graphs.values()
-            self._graphs += [(subject, graph) for graph in graphs]
-            firsts = np.array([subject.first_counter + graph.first_counter for graph in graphs], np.int64)
-            self._first_counters = np.concatenate([self._first_counters, firsts])
-            self._inlined |= {(binary, inlining.function) for inlining in subject.plan.outline.inlinings}
+            self._inlined |= {(binary, each) for each in subject.plan.outline.inlined_functions()}
 
     def _read_counters(self) -> Generator[None, None, _Counters]:
         counters = np.zeros(sum(subject.plan.counters for subject in self._binaries), np.int64)
@@ -172,22 +180,22 @@ class _Figures:
             yield
         return counters
 
-    def _recount(self, subject: Subject, graph: Graph) -> None:
-        began = time.thread_time()
-        reading = subject.readings[graph]
-        marks = reading.marks
-        self.seconds_reading += time.thread_time() - began
+    def _recount(self, subject: Subject, counters: _Counters, graphs: set[Graph]) -> None:
+        plan, marks, binary = subject.plan, subject.reading_table.marks, self._binaries[subject]
+        stopped = indices(self._ledger.stopped_counters) - subject.first_counter
+        traffic = Traffic(plan, counters, {}, stopped[(stopped >= 0) & (stopped < plan.counters)].tolist())
+        firsts = indices(graph.first_counter for graph in graphs)
+        chosen = np.flatnonzero(is_among(traffic.blocks.first[marks.block], firsts))
+        counts, is_bound = traffic.executions(marks, chosen), traffic.is_bounded(marks.block[chosen])
+        self._statements.recount(
+            binary, len(plan.outline.statements), marks.statement[chosen], counts, is_bound
+        )
 
-        binary, first = self._binaries[subject], subject.first_counter + graph.first_counter
-        exact = self._ledger.stopped_counters.isdisjoint(range(first, first + graph.counters))
-        counters = self._counters[first : first + graph.counters].tolist()
-        traffic = (Traffic if exact else LowerBounds)(graph, reading.shape.predecessors, counters, {})
-        counts: Counter[Key] = Counter()
-        for mark in marks:
-            counts[binary, mark.statement] += traffic.executions(mark)
-        self._statements.recount(graph, counts, exact)
-        if graph.body.is_call and subject.plan.selected[graph.body.function]:
-            self._functions.recount(graph, Counter({(binary, graph.body.function): traffic.calls()}), exact)
+        called = [graph for graph in graphs if graph.body.is_call and plan.selected[graph.body.function]]
+        functions = indices(graph.body.function for graph in called)
+        entries = indices(graph.first_counter + graph.entry for graph in called)
+        calls, is_bound = traffic.calls(entries), traffic.is_bounded(entries)
+        self._functions.recount(binary, len(plan.outline.functions), functions, calls, is_bound)
 
     def _add_time(self, stack: Stack, seconds: float) -> None:
         self._seconds += seconds

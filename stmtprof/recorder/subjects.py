@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines, read_outline
+from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines
+from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.outline import Outline
-from stmtprof.breakpoints.plan import Plan, make_plan
-from stmtprof.breakpoints.reading import Readings
+from stmtprof.breakpoints.planning import Outlined, Planned
 from stmtprof.errors import Error
 from stmtprof.recorder.options import Options
 from stmtprof.selection import Selection
@@ -22,16 +21,13 @@ def is_c_library(path: str) -> bool:
     return os.path.basename(path).startswith(_C_LIBRARIES)
 
 
-@dataclass(eq=False)
-class Subject:
+class Subject(Planned):
     """A binary that is measured. The counters of all subjects are numbered in one series."""
 
-    plan: Plan
-    first_counter: int
-    readings: Readings = field(init=False)
+    first_counter = 0
 
-    def __post_init__(self) -> None:
-        self.readings = Readings(self.plan)
+    def counter(self, graph: Graph, block: int = 0) -> int:
+        return self.first_counter + graph.first_counter + block
 
 
 class Subjects:
@@ -41,22 +37,24 @@ class Subjects:
         self.is_script = False
         self._options = options
         self._warnings = warnings
-        self._outlines: list[Outline] = []
+        self._outlined: dict[Binary, Outlined] = {}
         self._decided: dict[Binary, Subject | None] = {}
 
     def outline(self, binary: Binary) -> Outline:
-        self._outlines.append(read_outline(binary, self._options.source_map))
-        return self._outlines[-1]
+        if binary not in self._outlined:
+            self._outlined[binary] = Outlined(binary, self._options.source_map)
+        return self._outlined[binary].outline
 
     def add(self, binary: Binary, outline: Outline, cuts: Collection[int] = ()) -> Subject | None:
-        plan = make_plan(binary, outline, self._options.selection, cuts)
-        subject = None
-        if plan.graphs or plan.problems:
-            subject = Subject(plan, sum(each.plan.counters for each in self.all))
+        """`outline` is what the method of that name returned."""
+        subject = Subject(self._outlined[binary], self._options.selection, cuts)
+        self._decided[binary] = None
+        if subject.plan.graphs or subject.plan.problems:
+            subject.first_counter = sum(each.plan.counters for each in self.all)
             self.all.append(subject)
             self._warnings += outline.warnings
-        self._decided[binary] = subject
-        return subject
+            self._decided[binary] = subject
+        return self._decided[binary]
 
     def wants_library(self, path: str) -> bool:
         named = bool(self._options.libraries) and Selection(files=self._options.libraries).includes_file(path)
@@ -89,9 +87,9 @@ class Subjects:
         return NoDebugInfoError(self.program)
 
     def why_none(self) -> Error:
-        if not self._outlines:
+        if not self._outlined:
             return self.why_no_outline()
-        functions = [each for outline in self._outlines for each in outline.functions]
+        functions = [each for outlined in self._outlined.values() for each in outlined.outline.functions]
         return self._options.selection.nothing_matched(
             (each.name for each in functions), {each.file for each in functions}
         )

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from stmtprof.breakpoints.arrays import Indices, is_among
 from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.columns import Columns
 from stmtprof.breakpoints.debuginfo import statements
-from stmtprof.breakpoints.debuginfo.arrays import Indices, is_among
 from stmtprof.breakpoints.debuginfo.attribution import Attribution
 from stmtprof.breakpoints.debuginfo.bodies import choose_bodies
 from stmtprof.breakpoints.debuginfo.cautions import cautions
@@ -173,37 +174,34 @@ class _Assembly:
         used = [(routines[number], bool(is_optimised[number])) for number in is_used.nonzero()[0].tolist()]
 
         function, file, line, last_line, hides_loops = table.T
-        files = file.tolist()
-        columns = (
-            renumbered[function].tolist(),
-            map(paths.__getitem__, files),
-            line.tolist(),
-            last_line.tolist(),
-            hides_loops.astype(bool).tolist(),
-        )
         scope_function = renumbered[scopes.function]
         return Outline(
             functions=[
                 Function(self._texts.name(each), paths[each.file], each.line, each.language, optimised)
                 for each, optimised in used
             ],
-            statements=list(map(Statement._make, zip(*columns, strict=True))),
+            statements=Columns(
+                Statement,
+                function=renumbered[function],
+                file=np.array(paths, object)[file],
+                line=line.copy(),
+                last_line=last_line.copy(),
+                hides_loops=hides_loops.astype(bool),
+            ),
             bodies=[
                 Body(int(scope_function[index]), each.entry, tuple(each.ranges), bool(scopes.is_call[index]))
                 for index, each in enumerate(self._bodies)
             ],
-            inlinings=list(
-                map(
-                    Inlining,
-                    scope_function[calls].tolist(),
-                    call_statement.tolist(),
-                    inlining[scopes.parent[calls]].tolist(),
-                )
+            inlinings=Columns(
+                Inlining,
+                function=scope_function[calls],
+                call_statement=call_statement,
+                parent=inlining[scopes.parent[calls]],
             ),
             rows=self._final_rows(row_statement, inlining, calls, call_statement),
             sources={
                 paths[number]: sources.text(number)
-                for number in sorted({*files, *(each.file for each, _ in used)})
+                for number in sorted({*file.tolist(), *(each.file for each, _ in used)})
             },
             selects=self._texts.gfortran_selects(),
         )

@@ -8,7 +8,7 @@ Its line then tells: it belongs to the function that is declared last above it.
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.debuginfo.arrays import Indices
+from stmtprof.breakpoints.arrays import Indices
 from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, LINE
 from stmtprof.breakpoints.debuginfo.findings import Role
 from stmtprof.breakpoints.debuginfo.functions import Functions

@@ -3,6 +3,7 @@
 import os
 
 from stmtprof.breakpoints.debuginfo.findings import Findings
+from stmtprof.breakpoints.observations import observed
 from stmtprof.breakpoints.outline import Outline
 
 _SHOWN = 3
@@ -13,9 +14,8 @@ _CLOCK_SLACK = 2.0  # seconds; archives and some file systems round times
 def cautions(binary_path: str, findings: Findings, folded: list[str], outline: Outline) -> list[str]:
     fortran = {each.file for each in outline.functions if each.language == "fortran"}
     lost = sorted(path for path in fortran if outline.sources[path] is None)
-    built = _modified(binary_path)
     own = (path for path in outline.sources if not path.startswith(_SYSTEM))
-    newer = [path for path in own if built and _modified(path) > built + _CLOCK_SLACK]
+    newer = [path for path in own if _is_newer(path, binary_path)]
     cases = [
         (
             findings.unreadable,
@@ -46,8 +46,10 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _modified(path: str) -> float:
+@observed
+def _is_newer(source: str, binary: str) -> bool:
     try:
-        return os.path.getmtime(path)
+        built = os.path.getmtime(binary)
+        return built > 0 and os.path.getmtime(source) > built + _CLOCK_SLACK
     except OSError:
-        return 0.0
+        return False

@@ -5,7 +5,7 @@ from bisect import bisect_right
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.debuginfo.arrays import Indices
+from stmtprof.breakpoints.arrays import Indices
 from stmtprof.breakpoints.debuginfo.dwarf.lines import Run
 from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, FILE, IS_STMT, LINE
 from stmtprof.breakpoints.debuginfo.findings import Build

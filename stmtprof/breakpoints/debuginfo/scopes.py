@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.debuginfo.arrays import Indices
+from stmtprof.breakpoints.arrays import Indices
 from stmtprof.breakpoints.debuginfo.findings import Compiled, Role
 from stmtprof.breakpoints.debuginfo.functions import Functions
 from stmtprof.breakpoints.outline import NONE

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.debuginfo.arrays import Indices, distinct, is_among
+from stmtprof.breakpoints.arrays import Indices, distinct, is_among
 from stmtprof.breakpoints.debuginfo.findings import Routine
 from stmtprof.breakpoints.debuginfo.fortran import Kind
 from stmtprof.breakpoints.debuginfo.texts import Texts

@@ -1,77 +1,101 @@
 """Lists the ways out of each decision of the source, and counts them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+import numpy as np
 
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, is_among, sum_by
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.traffic import Traffic
-from stmtprof.profile.data import Branch, ProfileData
+from stmtprof.profile.columnar import ColumnarProfile
 from stmtprof.recorder.subjects import Subject
 from stmtprof.recorder.summing.catalogue import Numbering
-from stmtprof.recorder.summing.decisions import Decisions, successors
 
 
 class Branches:
     """The copies of a statement (inlined, or instantiated) share their branches, in the order of the code."""
 
-    def __init__(self, profile: ProfileData, subject: Subject, numbering: Numbering) -> None:
-        # By block: the position of each way out that is part of a branch, and that branch.
-        self._ways: defaultdict[tuple[Graph, int], list[tuple[int, int]]] = defaultdict(list)
-        decisions = Decisions(subject.plan)
-        numbers: dict[tuple[int, int, int], int] = {}
-        for graph in subject.plan.graphs.values():
-            seen: Counter[tuple[int, int]] = Counter()
-            for statement, inlining, outcomes in decisions.of(graph):
-                point = seen[statement, inlining]
-                seen[statement, inlining] += 1
-                for way, outcome in enumerate(outcomes):
-                    branch = numbers.setdefault((statement, point, way), len(profile.branches))
-                    if branch == len(profile.branches):
-                        own, target = numbering.statements[statement], numbering.statements[outcome.target]
-                        profile.branches.append(Branch(own, point, way, None if target == NONE else target))
-                    for block, position in outcome.edges:
-                        self._ways[graph, block].append((position, branch))
+    def __init__(self, profile: ColumnarProfile, subject: Subject, numbering: Numbering) -> None:
+        self._profile = profile
+        plan, outcomes = subject.plan, subject.outcomes
+        bodies = plan.block_table.first[outcomes.blocks.values[outcomes.blocks.starts]]
+        kept = np.flatnonzero(
+            is_among(bodies, indices(graph.first_counter for graph in plan.graphs.values()))
+        )
+        points = distinct(outcomes.statement[kept] << 32 | outcomes.point[kept])[1]
+        firsts, rank = distinct(points << 32 | outcomes.way[kept])
+        numbers = firsts.argsort().argsort() + profile.size("branches")
 
-    def counts(
-        self, graph: Graph, traffic: Traffic, stopped: Collection[int]
-    ) -> Iterator[tuple[int, int, bool]]:
-        """Branch, count and whether that is exact. The counters of the `stopped` blocks ended early."""
-        for block in traffic.visited:
-            if (graph, block) in self._ways and traffic.left(block):
-                counts = _ways_out(graph, traffic, block, stopped)
-                for position, branch in self._ways[graph, block]:
-                    yield branch, *counts[position]
+        # For each way out of a block that is part of a branch: the block, which way it is, and the branch.
+        owners, self._blocks = outcomes.blocks.take(kept)
+        self._positions, self._branches = outcomes.positions.take(kept)[1], numbers[rank[owners]]
 
+        listed = kept[np.sort(firsts)]
+        targets = numbering.statements[outcomes.target[listed]].tolist()
+        profile.extend(
+            "branches",
+            statement=numbering.statements[outcomes.statement[listed]].tolist(),
+            point=outcomes.point[listed].tolist(),
+            way=outcomes.way[listed].tolist(),
+            target=[None if target == NONE else target for target in targets],
+        )
 
-def _ways_out(graph: Graph, traffic: Traffic, index: int, stopped: Collection[int]) -> list[tuple[int, bool]]:
-    block, left = graph.blocks[index], traffic.left(index)
-    targets = successors(block)
-    if len(targets) == 1:
-        return [(left, index not in stopped)]
-    counts = list(traffic.ways_out(index))
-    exact = [not stopped or _is_still_counted(graph, traffic, each, stopped) for each in targets]
-    if block.way is Way.INDIRECT_JUMP:
-        # Of the arrivals at a label that several indirect jumps share, any may have come from another.
-        rivals = [
-            (set(other.others), times)
-            for at in traffic.visited
-            if (other := graph.blocks[at]).way is Way.INDIRECT_JUMP
-            and at != index
-            and (times := traffic.left(at))
-        ]
-        for position, target in enumerate(targets):
-            if counts[position] and (doubt := sum(times for labels, times in rivals if target in labels)):
-                counts[position], exact[position] = max(counts[position] - doubt, 0), False
-    if exact.count(False) == 1:  # then the rest went that way
-        position = exact.index(False)
-        counts[position] = max(counts[position], left - (sum(counts) - counts[position]))
-        exact[position] = index not in stopped
-    return list(zip(counts, exact, strict=True))
+    def enter(self, thread: int, traffic: Traffic, sound: bool) -> None:
+        """Unless they are `sound`, all counts are lower bounds."""
+        left = traffic.visited[traffic.left(traffic.visited) != 0]
+        chosen = np.flatnonzero(traffic.is_visited[self._blocks])
+        chosen = chosen[traffic.left(self._blocks[chosen]) != 0]
+        blocks, table = self._blocks[chosen], traffic.blocks
+
+        counts, exact = traffic.left(blocks), ~traffic.is_stopped[blocks]
+        divides = (table.way == Way.BRANCH) | ((table.way == Way.INDIRECT_JUMP) & (table.others.sizes > 1))
+        owners, way_counts, way_exact = _ways_out(traffic, left[divides[left]], left)
+        forks = divides[blocks]
+        ways = left[divides[left]][owners].searchsorted(blocks[forks]) + self._positions[chosen[forks]]
+        counts[forks], exact[forks] = way_counts[ways], way_exact[ways]
+
+        firsts, rank = distinct(self._branches[chosen])
+        counts, exact = sum_by(rank, counts, len(firsts)), ~any_by(rank, ~exact, len(firsts)) & sound
+        telling = (counts != 0) | ~exact
+        self._profile.extend(
+            "branch_tallies",
+            thread=[thread] * int(telling.sum()),
+            branch=self._branches[chosen[firsts[telling]]].tolist(),
+            count=counts[telling].tolist(),
+            exact=exact[telling].tolist(),
+        )
 
 
-def _is_still_counted(graph: Graph, traffic: Traffic, target: int | None, stopped: Collection[int]) -> bool:
-    if target is None or target in stopped:
-        return False
-    return graph.blocks[target].ways_in == 1 or not traffic.reached(target, graph.starts[target])
+def _ways_out(traffic: Traffic, forks: Indices, all_left: Indices) -> tuple[Indices, Indices, Flags]:
+    """For each way of each fork, in order: which fork it leaves, its count, and whether that is exact."""
+    table = traffic.blocks
+    is_branch = table.way[forks] == Way.BRANCH
+    owners = np.arange(len(forks)).repeat(np.where(is_branch, 2, table.others.sizes[forks]))
+    sources, of_branch = forks[owners], is_branch[owners]
+    targets, counts = np.zeros((2, len(owners)), np.int64)
+
+    branches = forks[is_branch]
+    targets[of_branch] = np.column_stack((table.follower[branches], table.taken[branches])).ravel()
+    counts[of_branch] = np.column_stack(traffic.fell_and_taken(branches)).ravel()
+    targets[~of_branch] = table.others.take(forks[~is_branch])[1]
+    counts[~of_branch] = traffic.jumps_to(sources[~of_branch], targets[~of_branch])
+    exact = ~traffic.is_bounded(sources) | _is_still_counted(traffic, targets)
+
+    # Of the arrivals at a label that several indirect jumps share, any may have come from another.
+    jumps = all_left[table.way[all_left] == Way.INDIRECT_JUMP]
+    jumping, labels = table.others.take(jumps)
+    left = traffic.left(sources)
+    doubt = sum_by(labels, traffic.left(jumps)[jumping], len(table))[targets] - left
+    shared = ~of_branch & (counts != 0) & (doubt != 0)
+    counts[shared], exact[shared] = np.maximum(counts - doubt, 0)[shared], False
+
+    # If only one way is in doubt, the rest went that way.
+    alone = ~exact & (sum_by(owners, ~exact, len(forks)) == 1)[owners]
+    rest = left - (sum_by(owners, counts, len(forks))[owners] - counts)
+    counts[alone], exact[alone] = np.maximum(counts, rest)[alone], ~traffic.is_stopped[sources[alone]]
+    return owners, counts, exact
+
+
+def _is_still_counted(traffic: Traffic, targets: Indices) -> Flags:
+    table = traffic.blocks
+    tells = (table.ways_in[targets] == 1) | (traffic.reached(targets, table.start[targets]) == 0)
+    return np.asarray((targets != NONE) & ~traffic.is_stopped[targets] & tells)

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from stmtprof.breakpoints.arrays import indices, is_among
 from stmtprof.breakpoints.debuginfo.demangle import qualified_parts
-from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.listing import CALLS, Way
+from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.traffic import Traffic
 from stmtprof.recorder.subjects import Subject
 
 UNPROFILED = "(unprofiled code)"
+_JUMPS = (Way.JUMP, Way.BRANCH, Way.INDIRECT_JUMP)
 
 
 class Callee(NamedTuple):
@@ -33,37 +36,38 @@ class Callees:
         self._named: dict[tuple[Subject, int], Callee] = {}
 
     def of(
-        self, subject: Subject, graph: Graph, traffic: Traffic, targets: Mapping[int, Mapping[Callee, int]]
+        self, subject: Subject, traffic: Traffic, targets: Mapping[int, Mapping[Callee, int]]
     ) -> Iterator[tuple[int, Callee, int]]:
         """Block, callee and calls. `targets` has the measured callees of the indirect transfers, by block."""
-        for index in traffic.visited:
-            block = graph.blocks[index]
-            jumps_out = block.taken is None and block.way in (Way.JUMP, Way.BRANCH, Way.INDIRECT_JUMP)
-            if not (block.way in CALLS or jumps_out) or not (times := traffic.left(index)):
+        table, visited = traffic.blocks, traffic.visited
+        way = table.way[visited]
+        jumps_out = (table.taken[visited] == NONE) & is_among(way, indices(_JUMPS))
+        blocks = visited[(is_among(way, indices(CALLS)) | jumps_out) & (traffic.left(visited) != 0)]
+        way, times, is_named = table.way[blocks], traffic.left(blocks), table.has_target(blocks)
+        is_conditional = is_named & (way == Way.BRANCH)
+        times[is_conditional] = traffic.fell_and_taken(blocks[is_conditional])[1]
+        may_leave = (way == Way.INDIRECT_CALL) | (table.others.sizes[blocks] == 0)
+        columns = (blocks, way, times, is_named, table.target[blocks], may_leave)
+        for block, kind, calls, named, target, leaves in zip(
+            *(each.tolist() for each in columns), strict=True
+        ):
+            if named:
+                if (subject, target) not in self._named:
+                    self._named[subject, target] = self._look_up(subject, Way(kind), target)
+                yield block, self._named[subject, target], calls
                 continue
-            if block.target is not None:
-                if block.way is Way.BRANCH:
-                    times = traffic.ways_out(index)[1]
-                yield index, self._named_by(subject, block), times
-                continue
-            known = targets.get(index, {})
-            yield from ((index, callee, calls) for callee, calls in known.items())
-            if block.way is Way.INDIRECT_CALL or not block.others:
-                yield index, Callee(UNPROFILED), times - sum(known.values())
+            known = targets.get(block, {})
+            yield from ((block, callee, each) for callee, each in known.items())
+            if leaves:
+                yield block, Callee(UNPROFILED), calls - sum(known.values())
 
-    def _named_by(self, subject: Subject, block: Block) -> Callee:
-        key = (subject, block.target or 0)
-        if key not in self._named:
-            self._named[key] = self._look_up(subject, block)
-        return self._named[key]
-
-    def _look_up(self, subject: Subject, block: Block) -> Callee:
-        plan, target = subject.plan, block.target or 0
+    def _look_up(self, subject: Subject, way: Way, target: int) -> Callee:
+        plan = subject.plan
         if target in plan.graphs:
             return measured_callee(subject, plan.graphs[target])
         if body := plan.body_at(target):
             return Callee(plan.outline.functions[body.function].name)
-        name = plan.imported_name(block)
+        name = plan.imported_name(way, target)
         if name is None:
             return _unprofiled(plan.symbol_names.get(target, UNPROFILED))
         for each in (subject, *self._subjects):

@@ -1,76 +1,76 @@
 """Describes the selected code of each subject in a profile."""
 
-import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 
+from stmtprof.breakpoints.arrays import Flags, Indices, indices
 from stmtprof.breakpoints.outline import NONE, Body
 from stmtprof.breakpoints.plan import Plan
 from stmtprof.profile import data
+from stmtprof.profile.columnar import ColumnarProfile
 from stmtprof.recorder.subjects import Subject
+
+_STATES = np.array(["optimised_away", "not_measured", "measured"], object)
 
 
 class Numbering:
     """The profile's index for each function and statement of a subject, or NONE if it is not selected."""
 
-    def __init__(self, profile: data.ProfileData, files: dict[str, int], subject: Subject) -> None:
-        plan, outline = subject.plan, subject.plan.outline
-        profile.binaries.append(
-            data.Binary(plan.binary.path, hashlib.sha256(plan.binary.content).hexdigest())
+    def __init__(self, profile: ColumnarProfile, files: dict[str, int], subject: Subject) -> None:
+        self._profile, self._files, self._plan = profile, files, subject.plan
+        profile.binaries.append(data.Binary(subject.plan.binary.path, subject.digest))
+        self.functions = self._add_functions()
+
+        plan, selected = self._plan, self._plan.selected_statements
+        measured = _statements_in(plan, (graph.body for graph in plan.graphs.values()))
+        missed = _statements_in(plan, plan.problems)
+        # Like `selected`, these end with a place for NONE.
+        self.statements: Indices = np.where(
+            selected, selected.cumsum() - 1 + profile.size("statements"), NONE
+        )
+        self.is_partial: Flags = measured & missed & selected  # it also has code that was not measured
+
+        chosen = np.flatnonzero(selected)
+        columns = {name: values[chosen] for name, values in plan.outline.statements.columns.items()}
+        paths = columns["file"].tolist()
+        numbers = {path: self._file(path) for path in dict.fromkeys(paths)}
+        profile.extend(
+            "statements",
+            function=indices(self.functions)[columns["function"]].tolist(),
+            file=map(numbers.__getitem__, paths),
+            line=columns["line"].tolist(),
+            last_line=columns["last_line"].tolist(),
+            state=_STATES[np.maximum(2 * measured, missed)[chosen]].tolist(),
         )
 
-        def file(path: str) -> int:
-            if path not in files:
-                files[path] = len(profile.files)
-                profile.files.append(data.SourceFile(path, outline.sources.get(path)))
-            return files[path]
-
-        self.functions = [NONE] * len(outline.functions)
+    def _add_functions(self) -> list[int]:
+        plan, profile = self._plan, self._profile
+        numbers = [NONE] * len(plan.outline.functions)
         problems = {body.function: reason for body, reason in plan.problems.items()}
         counted = {graph.body.function for graph in plan.graphs.values() if graph.body.is_call}
-        uncounted = {inlining.function for inlining in outline.inlinings}.union(problems)
-        for index, function in enumerate(outline.functions):
+        uncounted = plan.outline.inlined_functions().union(problems)
+        for index, (name, path, line, language, optimised) in enumerate(plan.outline.functions):
             if plan.selected[index]:
-                self.functions[index] = len(profile.functions)
+                numbers[index] = len(profile.functions)
                 calls = "none" if index not in counted else "some" if index in uncounted else "all"
+                binary, file = len(profile.binaries) - 1, self._file(path)
                 profile.functions.append(
-                    data.Function(
-                        len(profile.binaries) - 1,
-                        function.name,
-                        file(function.file),
-                        function.line,
-                        function.language,
-                        function.optimised,
-                        calls,
-                        problems.get(index),
-                    )
+                    data.Function(binary, name, file, line, language, optimised, calls, problems.get(index))
                 )
+        return numbers
 
-        measured = _statements_in(plan, [graph.body for graph in plan.graphs.values()])
-        missed = _statements_in(plan, list(plan.problems))
-        self.statements = [NONE] * (len(outline.statements) + 1)  # the last is for NONE
-        for index, statement in enumerate(outline.statements):
-            if plan.selected[statement.function]:
-                self.statements[index] = len(profile.statements)
-                state = (
-                    "measured"
-                    if index in measured
-                    else "not_measured"
-                    if index in missed
-                    else "optimised_away"
-                )
-                function_index = self.functions[statement.function]
-                profile.statements.append(
-                    data.Statement(
-                        function_index, file(statement.file), statement.line, statement.last_line, state
-                    )
-                )
-        # They also have code that was not measured.
-        self.partial = {self.statements[each] for each in measured & missed} - {NONE}
+    def _file(self, path: str) -> int:
+        if path not in self._files:
+            self._files[path] = len(self._profile.files)
+            self._profile.files.append(data.SourceFile(path, self._plan.outline.sources.get(path)))
+        return self._files[path]
 
 
-def _statements_in(plan: Plan, bodies: list[Body]) -> set[int]:
+def _statements_in(plan: Plan, bodies: Iterable[Body]) -> Flags:
     rows = plan.outline.rows
-    bounds = np.array(sorted(each for body in bodies for each in body.ranges), np.int64).ravel()
-    inside = bounds.searchsorted(rows.address, "right") % 2 == 1
-    return set(np.unique(rows.statement[inside]).tolist()) - {NONE}
+    bounds = np.sort(indices(bound for body in bodies for each in body.ranges for bound in each))
+    lengths = np.diff(rows.address.searchsorted(bounds), prepend=0, append=len(rows.address))
+    found = np.zeros(len(plan.outline.statements) + 1, bool)
+    found[rows.statement[(np.arange(len(lengths)) % 2 == 1).repeat(lengths)]] = True
+    return found

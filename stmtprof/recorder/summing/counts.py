@@ -1,149 +1,176 @@
 """From one thread's counters to the counts of statements, functions, calls, loops and branches."""
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import repeat
 
+import numpy as np
+
+from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, is_among, sum_by
 from stmtprof.breakpoints.flow import Graph
-from stmtprof.breakpoints.marks import Mark
+from stmtprof.breakpoints.listing import CALLS
 from stmtprof.breakpoints.outline import NONE
-from stmtprof.breakpoints.reading import Reading
-from stmtprof.breakpoints.traffic import LowerBounds, Traffic
-from stmtprof.profile.data import BranchTally, ColumnTally
-from stmtprof.recorder.ledger import Account, Ledger, Place
+from stmtprof.breakpoints.traffic import Traffic
+from stmtprof.profile.data import StatementTally
+from stmtprof.recorder.ledger import Account, Ledger
 from stmtprof.recorder.subjects import Subject
 from stmtprof.recorder.summing.branches import Branches
 from stmtprof.recorder.summing.callees import Callee, Callees, measured_callee
-from stmtprof.recorder.summing.sheet import Sheet
+from stmtprof.recorder.summing.sheet import Edge, Sheet
 
 
 @dataclass(slots=True)
 class _Activity:
-    """In one body, with its own numbering of counters."""
+    """A thread's in one subject, with that subject's numbering of counters."""
 
-    counters: list[int]
-    cuts: Counter[int] = field(default_factory=Counter)
-    targets: defaultdict[int, Counter[Callee]] = field(default_factory=lambda: defaultdict(Counter))
+    graphs: list[Graph]  # those that it was in
+    traffic: Traffic
+    targets: Mapping[int, Mapping[Callee, int]]
 
 
 class Counts:
-    def __init__(
-        self, ledger: Ledger, subjects: Sequence[Subject], branches: dict[Subject, Branches]
-    ) -> None:
-        self._ledger, self._branches = ledger, branches
+    """Of one subject. Making one reads the bodies that have run."""
+
+    def __init__(self, ledger: Ledger, subject: Subject, branches: Branches, callees: Callees) -> None:
+        self._ledger, self._subject, self._branches, self._callees = ledger, subject, branches, callees
+        self._sound = not ledger.counts_are_lower_bounds
+        self._graphs = {graph.first_counter: graph for graph in subject.plan.graphs.values()}
+        self._is_measured = is_among(subject.plan.block_table.first, indices(self._graphs))
+        stopped, is_own = self._own(ledger.stopped_counters)
+        self._stopped = stopped[is_own].tolist()
         self.reshaped: set[int] = set()  # the profile's statements that ran and head a reshaped loop
-        self._marks_by_block: dict[Graph, list[list[Mark]]] = {}
-        self._callees = Callees(subjects)
-        self._graphs = [(subject, graph) for subject in subjects for graph in subject.plan.graphs.values()]
-        self._firsts = [subject.first_counter + graph.first_counter for subject, graph in self._graphs]
+
+        graphs = {link.place.graph for link in ledger.links if link.place.subject is subject}
+        for account in ledger.accounts.values():
+            graphs.update(self._graphs_in(account))
+        subject.read(sorted(graphs, key=lambda graph: graph.first_counter))
+        subject.save_readings()
 
     def enter(self, account: Account, sheet: Sheet) -> None:
-        ways: dict[int, BranchTally] = {}
-        columns: Counter[tuple[int, int]] = Counter()
-        for (subject, graph), activity in self._activities(account).items():
-            reading, first = subject.readings[graph], subject.first_counter + graph.first_counter
-            stopped = (
-                {each for each in range(len(graph.blocks)) if first + each in self._ledger.stopped_counters}
-                if self._ledger.stopped_counters
-                else set()
-            )
-            kind = LowerBounds if stopped else Traffic
-            traffic = kind(graph, reading.shape.predecessors, activity.counters, activity.cuts)
-            self._enter_body(sheet, subject, reading, traffic, activity, stopped)
-            for branch, count, exact in self._branches[subject].counts(graph, traffic, stopped):
-                way = ways.setdefault(branch, BranchTally(sheet.thread, branch, 0))
-                way.count += count
-                way.exact &= exact and not self._ledger.counts_are_lower_bounds
-            numbers = sheet.numberings[subject].statements
-            for statement in reading.parts.keys() & {
-                mark.statement for mark in self._marks(reading, traffic)
-            }:
-                for column, places in reading.parts[statement].items():
-                    columns[numbers[statement], column] += max(traffic.reached(*place) for place in places)
-        profile = sheet.profile
-        profile.branch_tallies += [way for way in ways.values() if way.count or not way.exact]
-        profile.column_tallies += [ColumnTally(sheet.thread, *key, count) for key, count in columns.items()]
+        if activity := self._activity(account):
+            marks = self._subject.reading_table.marks
+            visited_marks = np.flatnonzero(activity.traffic.is_visited[marks.block])
+            self._enter_statements(sheet, activity.traffic, visited_marks)
+            self._enter_columns(sheet, activity.traffic, visited_marks)
+            self._enter_functions(sheet, activity)
+            self._enter_loops(sheet, activity)
+            self._enter_calls(sheet, activity)
+            self._branches.enter(sheet.thread, activity.traffic, self._sound)
 
-    def _enter_body(
-        self,
-        sheet: Sheet,
-        subject: Subject,
-        reading: Reading,
-        traffic: Traffic,
-        activity: _Activity,
-        stopped: set[int],
-    ) -> None:
-        graph, numbering, sound = (
-            reading.graph,
-            sheet.numberings[subject],
-            not self._ledger.counts_are_lower_bounds,
-        )
-        for mark in self._marks(reading, traffic):
-            if count := traffic.executions(mark):
-                row = sheet.statement(numbering.statements[mark.statement])
-                row.count += count
-                if mark.statement in reading.reshaped:
-                    self.reshaped.add(row.statement)
-                involved = (mark.block, *(reading.shape.predecessors[mark.block] if mark.except_from else ()))
-                row.exact &= sound and row.statement not in numbering.partial and stopped.isdisjoint(involved)
+    def _own(self, counters: Collection[int]) -> tuple[Indices, Flags]:
+        """The subject's numbers for the ledger's, and which of those belong to a body that it measures."""
+        numbers = indices(counters) - self._subject.first_counter
+        is_own = (numbers >= 0) & (numbers < len(self._is_measured))
+        is_own[is_own] = self._is_measured[numbers[is_own]]
+        return numbers, is_own
 
-        function = numbering.functions[graph.body.function]
-        if function != NONE and graph.body.is_call:
-            tally = sheet.function(function)
-            tally.calls += traffic.calls()
-            tally.exact &= sound and graph.entry not in stopped
+    def _cuts(self, account: Account) -> dict[int, int]:
+        return {
+            address: times for (each, address), times in account.net_cuts().items() if each is self._subject
+        }
 
-        for loop in reading.loops:
-            entries, trips = traffic.entries_and_trips(loop)
-            if entries or trips:
-                cycle = sheet.loop(subject, loop)
-                cycle.entries += entries
-                cycle.trips += trips
-                cycle.exact &= sound and not stopped
+    def _graphs_in(self, account: Account) -> list[Graph]:
+        plan = self._subject.plan
+        numbers, is_own = self._own([*account.counters, *(counter for counter, _, _ in account.targets)])
+        firsts = set(plan.block_table.first[numbers[is_own]].tolist())
+        firsts.update(graph.first_counter for graph in map(plan.graph_at, self._cuts(account)) if graph)
+        return [self._graphs[first] for first in sorted(firsts)]
 
-        for index, callee, calls in self._callees.of(subject, graph, traffic, activity.targets):
-            if calls > 0:
-                block = graph.blocks[index]
-                place = Place(subject, graph, index, tuple(subject.plan.statements_at(block.last)))
-                if call := sheet.add_edge(place, callee):
-                    call.calls += calls
-                    call.exact &= (
-                        sound
-                        and index not in stopped
-                        and not (block.target is None and self._ledger.targets_lost)
-                    )
-
-    def _marks(self, reading: Reading, traffic: Traffic) -> list[Mark]:
-        """Those in the blocks that the thread visited."""
-        if reading.graph not in self._marks_by_block:
-            by_block = self._marks_by_block[reading.graph] = [[] for _ in reading.graph.blocks]
-            for mark in reading.marks:
-                by_block[mark.block].append(mark)
-        by_block = self._marks_by_block[reading.graph]
-        return [mark for block in traffic.visited for mark in by_block[block]]
-
-    def _activities(self, account: Account) -> dict[tuple[Subject, Graph], _Activity]:
-        activities: dict[tuple[Subject, Graph], _Activity] = {}
-
-        def of(subject: Subject, graph: Graph) -> _Activity:
-            if (subject, graph) not in activities:
-                activities[subject, graph] = _Activity([0] * graph.counters)
-            return activities[subject, graph]
-
-        def owner(counter: int) -> tuple[_Activity, int] | None:
-            index = bisect_right(self._firsts, counter) - 1
-            if index < 0 or counter - self._firsts[index] >= self._graphs[index][1].counters:
-                return None
-            return of(*self._graphs[index]), counter - self._firsts[index]
-
-        for counter, count in account.counters.items():
-            if found := owner(counter):
-                found[0].counters[found[1]] = count
+    def _activity(self, account: Account) -> _Activity | None:
+        if not (graphs := self._graphs_in(account)):
+            return None
+        counters = np.zeros(self._subject.plan.counters, np.int64)
+        numbers, is_own = self._own(account.counters)
+        counters[numbers[is_own]] = indices(account.counters.values())[is_own]
+        targets: defaultdict[int, Counter[Callee]] = defaultdict(Counter)
         for (counter, subject, graph), count in account.targets.items():
-            if found := owner(counter):
-                found[0].targets[found[1]][measured_callee(subject, graph)] += count
-        for (subject, address), times in account.net_cuts().items():
-            if holder := subject.plan.graph_at(address):
-                of(subject, holder).cuts[address] += times
-        return activities
+            targets[counter - self._subject.first_counter][measured_callee(subject, graph)] += count
+        return _Activity(
+            graphs, Traffic(self._subject.plan, counters, self._cuts(account), self._stopped), targets
+        )
+
+    def _enter_statements(self, sheet: Sheet, traffic: Traffic, chosen: Indices) -> None:
+        marks, numbering = self._subject.reading_table.marks, sheet.numberings[self._subject]
+        counts = traffic.executions(marks, chosen)
+        chosen, counts = chosen[counts != 0], counts[counts != 0]
+        statements, blocks = marks.statement[chosen], marks.block[chosen]
+        self.reshaped.update(numbering.statements[statements[marks.is_reshaped[chosen]]].tolist())
+
+        is_bound = numbering.is_partial[statements] | traffic.is_stopped[blocks] | (not self._sound)
+        if self._stopped:
+            owners, before = traffic.blocks.predecessors.take(blocks)
+            follows_stopped = any_by(owners, traffic.is_stopped[before], len(chosen))
+            is_bound |= follows_stopped & (marks.except_from.sizes[chosen] > 0)
+        firsts, rank = distinct(statements)
+        columns = (
+            numbering.statements[statements[firsts]],
+            sum_by(rank, counts, len(firsts)),
+            ~any_by(rank, is_bound, len(firsts)),
+        )
+        sheet.add_statements(list(map(StatementTally, repeat(sheet.thread), *(c.tolist() for c in columns))))
+
+    def _enter_columns(self, sheet: Sheet, traffic: Traffic, visited_marks: Indices) -> None:
+        marks, parts = self._subject.reading_table.marks, self._subject.reading_table.parts
+        begun = traffic.blocks.first[marks.block[visited_marks]] << 32 | marks.statement[visited_marks]
+        chosen = np.flatnonzero(is_among(parts.first << 32 | parts.statement, begun))
+        owners, blocks = parts.blocks.take(chosen)
+        highest = np.full(len(chosen), np.iinfo(np.int64).min)
+        np.maximum.at(highest, owners, traffic.reached(blocks, parts.addresses.take(chosen)[1]))
+        firsts, rank = distinct(parts.statement[chosen] << 32 | parts.column[chosen])
+        sheet.profile.extend(
+            "column_tallies",
+            thread=[sheet.thread] * len(firsts),
+            statement=sheet.numberings[self._subject].statements[parts.statement[chosen[firsts]]].tolist(),
+            column=parts.column[chosen[firsts]].tolist(),
+            count=sum_by(rank, highest, len(firsts)).tolist(),
+        )
+
+    def _enter_functions(self, sheet: Sheet, activity: _Activity) -> None:
+        numbers, traffic = sheet.numberings[self._subject].functions, activity.traffic
+        called = [
+            each for each in activity.graphs if each.body.is_call and numbers[each.body.function] != NONE
+        ]
+        entries = indices(graph.first_counter + graph.entry for graph in called)
+        rows = zip(called, traffic.calls(entries).tolist(), traffic.is_stopped[entries].tolist(), strict=True)
+        for graph, calls, is_stopped in rows:
+            tally = sheet.function(numbers[graph.body.function])
+            tally.calls += calls
+            tally.exact &= self._sound and not is_stopped
+
+    def _enter_loops(self, sheet: Sheet, activity: _Activity) -> None:
+        loops, traffic = self._subject.reading_table.loops, activity.traffic
+        bodies = traffic.blocks.first[loops.header]
+        chosen = np.flatnonzero(is_among(bodies, indices(graph.first_counter for graph in activity.graphs)))
+        chosen = chosen[bodies[chosen].argsort(kind="stable")]  # whatever the order in which they were read
+        columns = (
+            chosen,
+            *traffic.entries_and_trips(loops, chosen),
+            traffic.is_bounded(loops.header[chosen]),
+        )
+        for index, entries, trips, is_bounded in zip(*(column.tolist() for column in columns), strict=True):
+            if entries or trips:
+                tally = sheet.loop(self._subject, index)
+                tally.entries += entries
+                tally.trips += trips
+                tally.exact &= self._sound and not is_bounded
+
+    def _enter_calls(self, sheet: Sheet, activity: _Activity) -> None:
+        subject, traffic, table = self._subject, activity.traffic, activity.traffic.blocks
+        calls = [each for each in self._callees.of(subject, traffic, activity.targets) if each[2] > 0]
+        blocks = indices(block for block, _, _ in calls)
+        is_bound = traffic.is_stopped[blocks] | (~table.has_target(blocks) & self._ledger.targets_lost)
+        columns = (
+            table.first[blocks],
+            table.way[blocks],
+            sheet.numberings[subject].statements[subject.plan.innermost_statements(table.last[blocks])],
+            ~is_bound & self._sound,
+        )
+        for (block, callee, times), first, way, statement, exact in zip(
+            calls, *(column.tolist() for column in columns), strict=True
+        ):
+            if row := sheet.call(statement, callee):
+                row.calls += times
+                row.exact &= exact
+            edge = Edge(subject, self._graphs[first], block - first, way not in CALLS, callee, row)
+            sheet.edges.setdefault((edge.graph, edge.block), []).append(edge)

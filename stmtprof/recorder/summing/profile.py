@@ -2,12 +2,15 @@
 
 import os
 from collections import Counter
+from collections.abc import Collection
 
 from stmtprof.breakpoints.patch.runtime import FAULT_SIGNALS
+from stmtprof.profile.columnar import ColumnarProfile
 from stmtprof.profile.data import ProfileData, Run, Thread
 from stmtprof.recorder.instruments import Instruments
 from stmtprof.recorder.ledger import NOBODY
 from stmtprof.recorder.summing.branches import Branches
+from stmtprof.recorder.summing.callees import Callees
 from stmtprof.recorder.summing.catalogue import Numbering
 from stmtprof.recorder.summing.counts import Counts
 from stmtprof.recorder.summing.sheet import Sheet
@@ -22,10 +25,12 @@ _SLACK_SECONDS = 0.05  # loading and leaving, which are not sampled
 def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: float | None) -> ProfileData:
     """`pid` is the first process. `cpu_seconds` is what the kernel says that the measured part took."""
     ledger, subjects = instruments.ledger, instruments.subjects.all
-    profile = ProfileData(runs=[run])
+    profile = ColumnarProfile.empty()
+    profile.runs.append(run)
     files: dict[str, int] = {}
     numberings = {subject: Numbering(profile, files, subject) for subject in subjects}
-    counts = Counts(ledger, subjects, {each: Branches(profile, each, numberings[each]) for each in subjects})
+    callees = Callees(subjects)
+    counts = [Counts(ledger, each, Branches(profile, each, numberings[each]), callees) for each in subjects]
 
     signal = -(run.exit_status or 0)
     fault = ledger.faults.get((pid, signal), ledger.last_stack if signal in FAULT_SIGNALS else ())
@@ -38,7 +43,8 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
     for thread in sorted({(pid, pid), *ledger.accounts} - {NOBODY}, key=lambda each: (each[0] != pid, each)):
         sheet = Sheet(profile, numberings, loops, len(profile.threads))
         profile.threads.append(Thread(0, *thread))
-        counts.enter(ledger.accounts[thread], sheet)
+        for each in counts:
+            each.enter(ledger.accounts[thread], sheet)
         times = Times(ledger, sheet, sampled=instruments.sampler is not None)
         if is_timed:
             times.enter(ledger.accounts[thread])
@@ -46,19 +52,12 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
             run.fault_statement = times.statement_of(fault)
         attributed, shallow = attributed + times.attributed, shallow + times.shallow
 
-    ran = {tally.statement for tally in profile.statement_tallies if tally.count}
-    doubtful = (
-        range(len(profile.statements))
-        if ledger.counts_are_lower_bounds
-        else {n for each in numberings.values() for n in each.partial}
-    )
-    for number in doubtful:
-        if number not in ran and profile.statements[number].state == "measured":
-            profile.statements[number].state = "not_measured"
+    doubtful = [n for each in numberings.values() for n in each.statements[each.is_partial].tolist()]
+    _disclaim(profile, range(profile.size("statements")) if ledger.counts_are_lower_bounds else doubtful)
 
     run.warnings += dict.fromkeys(ledger.warnings)
-    if counts.reshaped:
-        run.warnings.append(_about_reshaped_loops(profile, counts.reshaped))
+    if reshaped := set[int]().union(*(each.reshaped for each in counts)):
+        run.warnings.append(_about_reshaped_loops(profile, reshaped))
     _describe_timing(instruments, run, cpu_seconds, attributed if is_timed else None)
     if run.seconds and shallow > run.seconds * _WORTH_A_WARNING:
         run.warnings.append(
@@ -68,12 +67,20 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
     return profile
 
 
-def _about_reshaped_loops(profile: ProfileData, statements: set[int]) -> str:
+def _disclaim(profile: ColumnarProfile, doubtful: Collection[int]) -> None:
+    """Of these statements, one without a count may have run all the same."""
+    states = profile.columns["statements"]["state"]
+    for number in set(doubtful).difference(t.statement for t in profile.statement_tallies if t.count):
+        if states[number] == "measured":
+            states[number] = "not_measured"
+
+
+def _about_reshaped_loops(profile: ColumnarProfile, statements: set[int]) -> str:
     counts: Counter[str] = Counter()
     for tally in profile.statement_tallies:
         if tally.statement in statements:
-            statement = profile.statements[tally.statement]
-            counts[f"{os.path.basename(profile.files[statement.file].path)}:{statement.line}"] += tally.count
+            file, line = (profile.columns["statements"][name][tally.statement] for name in ("file", "line"))
+            counts[f"{os.path.basename(profile.files[file].path)}:{line}"] += tally.count
     places = ", ".join(place for place, _ in counts.most_common(_LOOPS_NAMED))
     more = f" and {len(counts) - _LOOPS_NAMED} more" if len(counts) > _LOOPS_NAMED else ""
     return (

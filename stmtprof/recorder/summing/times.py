@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from stmtprof.breakpoints.flow import Graph
-from stmtprof.breakpoints.listing import CALLS
 from stmtprof.profile import data
 from stmtprof.recorder.ledger import UNKNOWN_CALLERS, Account, Ledger, Link, Place, Stack
 from stmtprof.recorder.summing.sheet import Edge, Sheet
@@ -32,8 +31,8 @@ class Times:
         self._tails: defaultdict[Graph | None, list[Edge]] = defaultdict(list)
         for edge in chain.from_iterable(sheet.edges.values()):
             self._callers[edge.callee.graph].append(edge)
-            if edge.place.graph.blocks[edge.place.block].way not in CALLS:
-                self._tails[edge.place.graph].append(edge)
+            if edge.is_tail:
+                self._tails[edge.graph].append(edge)
         self.attributed = 0.0
         self.shallow = 0.0  # seconds whose outer callers are not known
 
@@ -50,7 +49,7 @@ class Times:
             row = sheet.statement(innermost.statements[0])
             row.samples += time.samples
             row.self_seconds += time.seconds
-            sheet.function(profile.statements[row.statement].function).self_seconds += time.seconds
+            sheet.function_of(row.statement).self_seconds += time.seconds
             for loop in innermost.loops:
                 loop.self_seconds += time.seconds
             for identity in set(chain.from_iterable([share.rows for share in shares])):
@@ -73,7 +72,7 @@ class Times:
         sheet = self._sheet
         rows = [
             *(
-                (sheet.statement(sheet.numberings[subject].statements[each]), hits)
+                (sheet.statement(sheet.number(subject, each)), hits)
                 for (subject, each), hits in account.hits.items()
             ),
             *(
@@ -97,13 +96,13 @@ class Times:
         seen = {self._ledger.links[each].place.graph for each in links}
         group = {self._ledger.links[each].place.graph for each in links[-1:]}
         while callers := [
-            edge for graph in group for edge in self._callers[graph] if edge.place.graph not in group
+            edge for graph in group for edge in self._callers[graph] if edge.graph not in group
         ]:
-            if recursive := {edge.place.graph for edge in callers} & seen:
+            if recursive := {edge.graph for edge in callers} & seen:
                 group |= recursive
             elif len(callers) == 1:
                 links.append(self._ledger.link(callers[0].place, True, callers[0].callee.graph))
-                group = {callers[0].place.graph}
+                group = {callers[0].graph}
                 seen |= group
             else:
                 self.shallow += seconds
@@ -126,18 +125,12 @@ class Times:
         sheet, subject = self._sheet, place.subject
         # Set-up and clean-up code that has no statement is the procedure's, and so its header's.
         own = place.statements or subject.plan.statements_at(place.graph.body.entry)
-        statements = [sheet.numberings[subject].statements[each] for each in own]
-        reading = subject.readings[place.graph]
-        loops = {
-            id(row): row
-            for each in reading.loops
-            if place.block in each.cycle.blocks and (row := sheet.loop(subject, each))
-        }
+        statements = [sheet.number(subject, each) for each in own]
+        loops = sheet.loops_around(place)
         if not share.statements:
-            share.loops = list(loops.values())
+            share.loops = loops
         share.statements += statements
-        functions = [sheet.function(sheet.profile.statements[each].function) for each in statements]
-        rows: list[_Row] = [*map(sheet.statement, statements), *functions, *loops.values()]
+        rows: list[_Row] = [*map(sheet.statement, statements), *map(sheet.function_of, statements), *loops]
         share.rows += map(self._identity, rows)
 
     def _identity(self, row: _Row) -> int:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.breakpoints.outline import NONE
+from stmtprof.breakpoints.phrasing import Phrase, Phrasing
 from stmtprof.breakpoints.plan import Plan
-from stmtprof.recorder.summing.phrasing import Phrase, Phrasing
 
 _FAILED_CHECKS = (
     "__stack_chk_fail",
@@ -43,7 +43,7 @@ class Decision(NamedTuple):
 
 
 def successors(block: Block) -> Sequence[int | None]:
-    """In the order of `Traffic.ways_out`."""
+    """In the order in which the ways out of a block are numbered."""
     if block.way is Way.BRANCH:
         return block.follower, block.taken
     if block.way is Way.INDIRECT_JUMP:
@@ -195,8 +195,10 @@ class Decisions:
         if block.way not in CALLS or block.target is None:
             return False
         if block.target not in self._failures:
-            name = self._plan.symbol_names.get(block.target) or self._plan.imported_name(block) or ""
-            self._failures[block.target] = name.startswith(_FAILED_CHECKS)
+            name = self._plan.symbol_names.get(block.target) or self._plan.imported_name(
+                block.way, block.target
+            )
+            self._failures[block.target] = (name or "").startswith(_FAILED_CHECKS)
         return self._failures[block.target]
 
     def _held(self, index: int) -> set[int]:
