@@ -24,7 +24,7 @@ X86 = {
     r"call .*get_pc_thunk": None,
     r"call +\*": Way.INDIRECT_CALL,
     r"call": Way.CALL,
-    r"jmp +\*": Way.INDIRECT_JUMP,
+    r"(rex.W )?jmp +\*": Way.INDIRECT_JUMP,
     r"jmp": Way.JUMP,
     r"j": Way.BRANCH,
     r"ret": Way.RETURN,

@@ -127,7 +127,8 @@ def _named(address: int, word: int) -> int:
 
 def _way_to(code: _Code, index: int, listing: Listing) -> _Code:
     """An instruction and those that run before it, latest first."""
-    dead_ends = {end for _, end, way, _ in listing.transfers if way in DEAD_ENDS}
+    # No call stands between a range check and its jump, so one that does never returns.
+    dead_ends = {end for _, end, way, _ in listing.transfers if way in (*DEAD_ENDS, Way.CALL)}
     branches = {target: address for address, _, way, target in listing.transfers if way is Way.BRANCH}
     way: _Code = []
     while index >= 0 and len(way) < _LONGEST_DISPATCH:
