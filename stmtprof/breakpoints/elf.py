@@ -135,7 +135,10 @@ def _function_symbols(elf: ElfFile) -> list[Symbol]:
     table = table[((kind == _STT_FUNC) | (kind == _STT_GNU_IFUNC)) & (table["section"] != 0)]
     table = table[np.argsort(table["value"], kind="stable")]
     columns = zip(table["name"].tolist(), table["value"].tolist(), table["size"].tolist(), strict=True)
-    return [Symbol(_name(strings, name), address, size) for name, address, size in columns]
+    if not strings.isascii():
+        return [Symbol(_name(strings, name), address, size) for name, address, size in columns]
+    text = strings.decode()  # once, since libc's symbols are read at every start
+    return [Symbol(text[name : text.index("\0", name)], address, size) for name, address, size in columns]
 
 
 def _stored_word(elf: ElfFile, binary: Binary, address: int) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from enum import IntEnum, auto
 from functools import cache
 
 from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits
@@ -31,29 +30,21 @@ _CONSTANT_LOADS = (
 )
 _WIDE_IMMEDIATES = (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64, OpKind.IMMEDIATE64)
 
-
-class _Role(IntEnum):
-    PLAIN = 0
-    SETS_FLAGS = auto()
-    USES_FLAGS = auto()
-    LOADS_CONSTANT = auto()
-    PADS = auto()
-    TRANSFERS = auto()
+# The roles of instructions. Not an enum, whose members are slow to look up.
+_PLAIN, _SETS_FLAGS, _USES_FLAGS, _LOADS_CONSTANT, _PADS, _TRANSFERS = range(6)
+_roles: dict[int, int] = {}  # by opcode: asking iced about every instruction would double the time
 
 
-_roles: dict[int, _Role] = {}  # by opcode: asking iced about every instruction would double the time
-
-
-def _role(instruction: Instruction) -> _Role:
+def _role(instruction: Instruction) -> int:
     if instruction.flow_control not in (FlowControl.NEXT, FlowControl.INTERRUPT):
-        return _Role.TRANSFERS
+        return _TRANSFERS
     if instruction.rflags_read & _FLAGS:
-        return _Role.USES_FLAGS
+        return _USES_FLAGS
     if sets_flags(instruction):
-        return _Role.SETS_FLAGS
+        return _SETS_FLAGS
     if instruction.code in _CONSTANT_LOADS:
-        return _Role.LOADS_CONSTANT
-    return _Role.PADS if instruction.mnemonic in (Mnemonic.NOP, Mnemonic.INT3) else _Role.PLAIN
+        return _LOADS_CONSTANT
+    return _PADS if instruction.mnemonic in (Mnemonic.NOP, Mnemonic.INT3) else _PLAIN
 
 
 def sets_flags(instruction: Instruction) -> bool:
@@ -96,15 +87,15 @@ def _scan_range(binary: Binary, decoder: Decoder, listing: Listing) -> None:
             role = roles[instruction.code] = _role(instruction)
         if not role:
             continue
-        if role is _Role.SETS_FLAGS:
+        if role == _SETS_FLAGS:
             flags_set = address
-        elif role is _Role.TRANSFERS:
+        elif role == _TRANSFERS:
             way = _note_transfer(binary, instruction, listing)
             if way is Way.BRANCH and instruction.rflags_read & _FLAGS:
                 listing.flag_uses.append((flags_set, address))
-        elif role is _Role.USES_FLAGS:
+        elif role == _USES_FLAGS:
             listing.flag_uses.append((flags_set, address))
-        elif role is _Role.LOADS_CONSTANT:
+        elif role == _LOADS_CONSTANT:
             listing.references.append((address, instruction.immediate(instruction.op_count - 1)))
         else:
             listing.padding[address] = instruction.next_ip
@@ -167,4 +158,4 @@ def _packed_arithmetic() -> set[int]:
 
 
 def is_padding(binary: Binary, start: int, end: int) -> bool:
-    return all(_role(instruction) is _Role.PADS for instruction in decode(binary, start, end))
+    return all(_role(instruction) == _PADS for instruction in decode(binary, start, end))

@@ -127,7 +127,7 @@ def test_transfers_and_jump_tables(target, flags, tmp_path):
     assert plan.binary.target == TARGETS[target].described
     assert_transfers_as_objdump_says(target, plan)
     assert_tables_as_assembled(target, plan, next(tmp_path.glob("*.s")).read_text())
-    assert {plan.imported_name(block) for _, block in blocks_of(plan)} == {"puts", None}
+    assert {plan.imported_name(block.way, block.target) for _, block in blocks_of(plan)} == {"puts", None}
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,8 @@ from collections.abc import Sequence
 
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.debuginfo import locate
-from stmtprof.breakpoints.debuginfo.assembly import assemble
-from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo
 from stmtprof.breakpoints.debuginfo.errors import DamagedFileError, NoDebugInfoError
 from stmtprof.breakpoints.debuginfo.opening import container_of
-from stmtprof.breakpoints.debuginfo.reader import Reader
 from stmtprof.breakpoints.debuginfo.sources import Sources
 from stmtprof.breakpoints.outline import Outline
 
@@ -35,6 +32,11 @@ def has_lines(binary: Binary) -> bool:
 
 def read_outline(binary: Binary, source_map: Sequence[tuple[str, str]] = ()) -> Outline:
     """`source_map` holds pairs of a directory in the debug info and the one where its files are now."""
+    # Not at the top, since a run that finds its outline in the cache needs none of these.
+    from stmtprof.breakpoints.debuginfo.assembly import assemble
+    from stmtprof.breakpoints.debuginfo.dwarf.units import DebugInfo
+    from stmtprof.breakpoints.debuginfo.reader import Reader
+
     holder = locate.dwarf_holder(container_of(binary.path, binary.content))
     if holder is None:
         raise NoDebugInfoError(binary.path, binary.pdb)
