@@ -97,6 +97,7 @@ def run(
     end_at: str | None = None,
     trace: _Path | None = None,
     follow_exec: bool = False,
+    remote: str | None = None,
     source_map: _SourceMap = None,
     output: _Path | None = None,
     csv: _Path | None = None,
@@ -133,6 +134,7 @@ def run(
         end_at=_optional_text("end_at", end_at),
         trace=_optional_text("trace", trace),
         follow_exec=bool(follow_exec),
+        remote=_optional_text("remote", remote),
         source_map=_pairs(source_map),
     )
     data, outputs = pipeline.run_and_save(

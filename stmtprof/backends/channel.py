@@ -4,6 +4,8 @@ import contextlib
 import os
 import select
 import subprocess
+import sys
+import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
 
@@ -11,6 +13,7 @@ from stmtprof.backends.driver import Doorbell
 from stmtprof.errors import Error
 
 _SECONDS_TO_QUIT = 5
+_CREATE_NO_WINDOW = 0x0800_0000  # a console of its own, which is Windows's way to keep Ctrl-C from it
 
 
 class DebuggerLostError(Error):
@@ -32,6 +35,7 @@ class Channel:
                 bufsize=0,
                 env=environment,
                 start_new_session=True,
+                creationflags=_CREATE_NO_WINDOW if sys.platform == "win32" else 0,
             )
         except OSError as error:
             raise Error(f"Cannot start {self._name}: {error.strerror}.\nReinstall it.") from None
@@ -43,7 +47,7 @@ class Channel:
 
     def send(self, text: str) -> None:
         data = memoryview(text.encode(errors="surrogateescape"))
-        with contextlib.suppress(BrokenPipeError):  # `receive` reports it, with the debugger's last words
+        with contextlib.suppress(OSError):  # `receive` reports it, with the debugger's last words
             while data:
                 data = data[os.write(self._input.fileno(), data) :]
 
@@ -57,7 +61,7 @@ class Channel:
             *lines, self._partial = (self._partial + chunk).split(b"\n")
             self._lines.extend(lines)
             self._recent.extend(lines)
-        return self._lines.popleft().decode(errors="replace")
+        return self._lines.popleft().decode(errors="replace").removesuffix("\r")
 
     def close(self) -> None:
         self._input.close()
@@ -69,6 +73,12 @@ class Channel:
 
     def _drain(self) -> None:
         """Read to the end, so that the debugger neither blocks nor dies of SIGPIPE while it detaches."""
+        if sys.platform == "win32":  # which cannot poll a pipe
+            alarm = threading.Timer(_SECONDS_TO_QUIT, self._process.kill)
+            alarm.start()
+            self._output.read()
+            alarm.cancel()
+            return
         poller = select.poll()
         poller.register(self._output, select.POLLIN)
         while poller.poll(_SECONDS_TO_QUIT * 1000):

@@ -15,12 +15,12 @@ BACKENDS = ("gdb", "lldb")
 _PACKAGES = {"gdb": "gdb", "lldb": "lldb-19 python3-lldb-19"}
 
 
-def open_debugger(name: str | None, *, symbols: bool = False) -> Debugger:
-    """Start a debugger without waiting for it. Only conditions need `symbols`, which slow its start."""
+def open_debugger(name: str | None, *, symbols: bool = False, frames: bool = False) -> Debugger:
+    """Start a debugger without waiting for it. Conditions need `symbols`, and backtraces `frames`."""
     if name is not None and name not in BACKENDS:
         raise Error(f"There is no backend {name!r}.\nChoose {' or '.join(BACKENDS)}.")
     if name != "lldb" and (program := shutil.which("gdb")):
-        return Controller(Gdb(program, symbols=symbols))
+        return Controller(Gdb(program, symbols=symbols, frames=frames))
     if name != "gdb" and (program := shutil.which("lldb") or _newest_numbered_lldb()):
         return Controller(Lldb(program, symbols=symbols))
     missing = f"{name.upper()} is not" if name else "Neither GDB nor LLDB is"

@@ -17,6 +17,7 @@ from stmtprof.backends.driver import Cause, Driver, Event
 from stmtprof.backends.interruption import Interruption
 from stmtprof.backends.refusal import explain_refusal
 from stmtprof.backends.sites import Sites
+from stmtprof.backends.stopwatch import Stopwatch
 from stmtprof.errors import Error
 
 _SECONDS_BETWEEN_LOOKS_FOR_SIGCONT = 0.02
@@ -36,6 +37,7 @@ class Controller:
         self._attached: Sites | None = None
         self._closed = False
         self._running = False  # still true if an exception cut a wait short
+        self._clock = Stopwatch()
         self._milestone: Reason | None = None  # an exec or the end, not yet reported
         self._suspended = False  # by job control
         self._signals: dict[int, int] = {}  # by thread: the one that it stopped with, to be delivered
@@ -82,8 +84,9 @@ class Controller:
         reason, self._milestone = self._milestone, None
         return Stop(reason)
 
-    def interrupt(self) -> None:
+    def interrupt(self) -> bool:
         self._interruption.request()
+        return True
 
     def step(self, thread: int) -> None:
         start = self._pc(thread)
@@ -102,6 +105,15 @@ class Controller:
 
     def threads(self) -> list[int]:
         return self._driver.threads()
+
+    def backtrace(self, thread: int, depth: int) -> list[int]:
+        return self._driver.backtrace(thread, depth)
+
+    def cpu_seconds(self, thread: int | None = None) -> float | None:
+        return procfs.cpu_seconds(self.pid) if thread is None else procfs.thread_cpu_seconds(self.pid, thread)
+
+    def running_seconds(self) -> float:
+        return self._clock.read()
 
     def registers(self, thread: int, names: Sequence[str]) -> list[int]:
         return self._driver.registers(thread, names)
@@ -238,11 +250,12 @@ class Controller:
         """Step one thread, or run them all, to the next stop."""
         self._running = True
         try:
-            if thread is None:
-                self._driver.run(deliveries)
-            else:
-                self._driver.step(thread, deliveries)
-            events = self._driver.wait(self._interruption)
+            with self._clock:
+                if thread is None:
+                    self._driver.run(deliveries)
+                else:
+                    self._driver.step(thread, deliveries)
+                events = self._driver.wait(self._interruption)
         except Error:
             self._running = False
             raise

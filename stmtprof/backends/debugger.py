@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+from stmtprof.errors import Error
+
 
 class Hit(NamedTuple):
     thread: int
@@ -18,6 +20,7 @@ class Hit(NamedTuple):
 class Reason(Enum):
     HIT = auto()
     EXEC = auto()  # at the first instruction of a new program; all breakpoints are gone
+    LIBRARIES = auto()  # one has come or gone; only a `DistantDebugger` says so
     INTERRUPTED = auto()  # by `Debugger.interrupt`
     ENDED = auto()  # the process is gone; its status comes from `waitpid`
 
@@ -47,13 +50,25 @@ class Debugger(Protocol):
     def resume(self) -> Stop:
         """Run until the next stop. Forked children run on, free of breakpoints."""
 
-    def interrupt(self) -> None:
-        """Make the `resume` under way, or else the next, return soon. Safe in a handler or another thread."""
+    def interrupt(self) -> bool:
+        """Make the `resume` under way, or else the next, return soon. Safe in a handler or another thread.
+
+        Returns False, and does nothing, if that would disturb the program just now.
+        """
 
     def step(self, thread: int) -> None:
         """Execute one instruction of one thread. Signals that arrive meanwhile are kept for later."""
 
     def threads(self) -> list[int]: ...
+
+    def backtrace(self, thread: int, depth: int) -> list[int]:
+        """The pc, then return addresses. One repeats for each inlined call that it lies in."""
+
+    def cpu_seconds(self, thread: int | None = None) -> float | None:
+        """Of a thread or the whole process, also while it runs. None where that cannot be known."""
+
+    def running_seconds(self) -> float:
+        """The wall clock, less the time that the process has been stopped. Also while it runs."""
 
     def registers(self, thread: int, names: Sequence[str]) -> list[int]:
         """Unsigned values, by GDB's names. "pc" and "sp" work on every processor."""
@@ -85,3 +100,34 @@ class Debugger(Protocol):
 
     def close(self) -> None:
         """Detach if need be, and end the debugger. Safe to call twice."""
+
+
+class Module(NamedTuple):
+    """A program or library in a process."""
+
+    path: str  # on this machine
+    text: range  # where its .text section lies
+    is_program: bool = False
+    is_system: bool = False
+
+
+class ConnectionLostError(Error):
+    """The program is out of the debugger's sight, though it may not have ended. One line says why."""
+
+
+class DistantDebugger(Debugger, Protocol):
+    """For a process that /proc does not describe. Any method may raise `ConnectionLostError`."""
+
+    stops_all_threads: bool  # if not, the process must have no breakpoints once it has a second thread
+    interrupts_children: bool  # whether `interrupt` would disturb the process's children
+
+    def modules(self) -> list[Module]: ...
+
+    def fork_untrapped(self, thread: int) -> None:
+        """Take a thread from the first instruction of `fork` to its return, with no breakpoints meanwhile."""
+
+    def settle(self, thread: int) -> None:
+        """Keep a thread at its breakpoint until every interruption that was asked for has happened."""
+
+    def kill(self) -> None:
+        """End the program, if stmtprof started it."""

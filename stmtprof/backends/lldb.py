@@ -87,6 +87,9 @@ class Lldb:
     def threads(self) -> list[int]:
         return list(self._call("threads"))
 
+    def backtrace(self, thread: int, depth: int) -> list[int]:
+        return list(self._call("backtrace", thread, depth))
+
     def registers(self, thread: int, names: Sequence[str]) -> list[int]:
         values = iter(self._call("registers", thread, [name for name in names if name != "orig_rax"]))
         return [self._orig_rax(thread) if name == "orig_rax" else next(values) for name in names]

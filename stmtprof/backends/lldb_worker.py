@@ -7,6 +7,7 @@ of `Worker` and its arguments. The reply is a marked line on stdout, where LLDB 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -132,6 +133,10 @@ class Worker:
 
     def threads(self) -> list[int]:
         return [thread.GetThreadID() for thread in self._process]
+
+    def backtrace(self, thread: int, depth: int) -> list[int]:
+        frames = map(self._thread(thread).GetFrameAtIndex, range(depth))
+        return [frame.GetPC() for frame in itertools.takewhile(lambda each: each.IsValid(), frames)]
 
     def registers(self, thread: int, names: list[str]) -> list[int]:
         return [self._register(thread, name).GetValueAsUnsigned() for name in names]

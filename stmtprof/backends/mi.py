@@ -14,7 +14,6 @@ Fields = dict[str, Any]
 # Commands are sent this many at a time, so that they fit the pipe while GDB is blocked on its output.
 _BATCH = 200
 _LINES_KEPT = 10_000
-_WANTED = ("*stopped", "=thread-exited")
 # pygdbmi takes longer to parse a record than GDB takes to stop, so the two that each hit needs go round it.
 _PLAIN_STOP = re.compile(
     r'\*stopped,reason="(?P<reason>breakpoint-hit|end-stepping-range|signal-received)"'
@@ -51,9 +50,17 @@ class Session:
         self._notifications: deque[str] = deque()
         self._printed: deque[str] = deque(maxlen=_LINES_KEPT)
         self._token = 0
+        self.wanted = ("*stopped", "=thread-exited")  # the notifications
 
     def execute(self, *commands: str) -> Fields:
         """Run commands and return the last one's result. All are run, even if one fails."""
+        result = self.result(*commands)
+        if plain := _PLAIN_VALUE.match(result):
+            return {"value": plain[1]}
+        return self._fields(result) if "," in result else {}
+
+    def result(self, *commands: str) -> str:
+        """The same, but the record is left as text."""
         failure = None
         result = ""
         self._printed.clear()
@@ -64,13 +71,18 @@ class Session:
                     failure = failure or result
         if failure:
             raise CommandError(self._fields(failure)["msg"])
-        if plain := _PLAIN_VALUE.match(result):
-            return {"value": plain[1]}
-        return self._fields(result) if "," in result else {}
+        return result
+
+    def interrupt(self) -> None:
+        """For another thread, while this one waits for a notification. Nobody reads the answer."""
+        self._channel.send("-exec-interrupt\n")
 
     def printed_by(self, *commands: str) -> str:
         """What console commands print."""
         self.execute(*map(console, commands))
+        return self.printed()
+
+    def printed(self) -> str:
         return "".join(self._parse(line)["payload"] for line in self._printed if line.startswith("~"))
 
     def warnings(self) -> str:
@@ -100,6 +112,9 @@ class Session:
         record = self._parse(line)
         return record["message"], record["payload"] or {}
 
+    def has_notification(self) -> bool:
+        return bool(self._notifications)
+
     def forget_notifications(self) -> None:
         self._notifications.clear()
 
@@ -116,7 +131,7 @@ class Session:
         return line.removeprefix(token)
 
     def _sort(self, line: str) -> None:
-        if line.startswith(_WANTED):
+        if line.startswith(self.wanted):
             self._notifications.append(line)
         elif line.startswith(("~", "&")):
             self._printed.append(line)

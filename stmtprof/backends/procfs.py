@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from typing import NamedTuple, Self
 
 from stmtprof.errors import Error
@@ -47,6 +48,14 @@ def thread_cpu_seconds(pid: int, tid: int) -> float:
     return int(fields[0]) / 1e9 if fields else 0.0
 
 
+def cpu_seconds(pid: int) -> float | None:
+    """Of all threads of a process, by the clock that `clock_getcpuclockid` would name."""
+    try:
+        return time.clock_gettime(~pid << 3 | 2)
+    except OSError:
+        return None
+
+
 def system_call(pid: int, tid: int) -> int:
     """The number of the call in which a stopped thread is, or -1."""
     return int(_contents(f"/proc/{pid}/task/{tid}/syscall").split(b" ")[0] or -1)
@@ -58,9 +67,19 @@ def status(pid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines if line)}
 
 
+def state(tid: int) -> str:
+    """The letter that `ps` shows, such as R for running. Empty if the thread is gone."""
+    return _contents(f"/proc/{tid}/stat").rpartition(b") ")[2][:1].decode()
+
+
 def has_ended(tid: int) -> bool:
     """Whether a thread is gone, or only waits to be reaped."""
-    return _contents(f"/proc/{tid}/stat").rpartition(b") ")[2][:1] in (b"", b"Z", b"X")
+    return state(tid) in ("", "Z", "X")
+
+
+def is_64_bit(pid: int) -> bool:
+    with open(f"/proc/{pid}/exe", "rb") as program:
+        return program.read(5).endswith(b"\2")
 
 
 def has_reaped_children(pid: int) -> bool:

@@ -43,6 +43,8 @@ def trap_action(debugger: Debugger, thread: int) -> bytes:
     """The program's lasting SIGTRAP handler as the kernel holds it; empty if there is none."""
     if platform.machine() != "x86_64" or not signals.has_handler(debugger.pid, signal.SIGTRAP):
         return b""
+    if not procfs.is_64_bit(debugger.pid):
+        return b""
     place = _scratch(debugger, thread)
     if inject(debugger, thread, _RT_SIGACTION, signal.SIGTRAP, 0, place, _SIGSET_SIZE) != 0:
         return b""

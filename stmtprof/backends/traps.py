@@ -13,14 +13,14 @@ _PAGE_BITS = 12
 def peek(memory: Memory, addresses: Iterable[int]) -> dict[int, int]:
     """The byte at each address."""
     found = {}
-    for start, size, members in _spans(addresses):
+    for start, size, members in spans(addresses):
         data = memory.read(start, size)
         found.update({address: data[address - start] for address in members})
     return found
 
 
 def arm(memory: Memory, addresses: Iterable[int]) -> None:
-    for start, size, members in _spans(addresses):
+    for start, size, members in spans(addresses):
         data = bytearray(memory.read(start, size))
         for address in members:
             data[address - start] = INT3
@@ -30,7 +30,7 @@ def arm(memory: Memory, addresses: Iterable[int]) -> None:
 def disarm(memory: Memory, originals: Mapping[int, int]) -> list[int]:
     """Undo the traps that are still there, and list them. A library may have been unloaded meanwhile."""
     undone = []
-    for start, size, members in _spans(originals):
+    for start, size, members in spans(originals):
         try:
             data = bytearray(memory.read(start, size))
         except Error:
@@ -44,7 +44,8 @@ def disarm(memory: Memory, originals: Mapping[int, int]) -> list[int]:
     return undone
 
 
-def _spans(addresses: Iterable[int]) -> Iterator[tuple[int, int, list[int]]]:
+def spans(addresses: Iterable[int]) -> Iterator[tuple[int, int, list[int]]]:
+    """For each page: the first address, the bytes from there through the last, and the addresses."""
     pages = defaultdict(list)
     for address in addresses:
         pages[address >> _PAGE_BITS].append(address)

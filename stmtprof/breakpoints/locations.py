@@ -26,11 +26,16 @@ class Location:
     addresses: dict[int, int]
 
 
-def find_location(binary: Binary, outline: Outline, text: str) -> Location:
+def split_location(text: str) -> tuple[str, str | None]:
+    """The place and the condition."""
     form = _FORM.fullmatch(text)
     if form is None or form["condition"] == "":
         raise Error(f"'{text}' is not a location.\nWrite FILE:LINE or a function, then perhaps: if CONDITION")
-    place = form["place"]
+    return form["place"], form["condition"]
+
+
+def find_location(binary: Binary, outline: Outline, text: str) -> Location:
+    place, condition = split_location(text)
     if file_and_line := _FILE_AND_LINE.fullmatch(place):
         statements = _statements_on(outline, file_and_line[1], int(file_and_line[2]))
         functions = {outline.statements[each].function for each in statements}
@@ -44,7 +49,7 @@ def find_location(binary: Binary, outline: Outline, text: str) -> Location:
         raise Error(
             f"{place} has no code of its own in {binary.path}.\nChoose another place, or build with -O0."
         )
-    return Location(text, form["condition"], outline.functions[min(functions)].language, addresses)
+    return Location(text, condition, outline.functions[min(functions)].language, addresses)
 
 
 def _plan(binary: Binary, outline: Outline, functions: set[int]) -> Plan:

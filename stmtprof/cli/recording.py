@@ -55,7 +55,18 @@ def add_recording_arguments(parser: ArgumentParser) -> None:
         "(default: sample, but stamp when stop counts every hit)",
     )
     add("--clock", choices=CHOICES["clock"], default="cpu", help="wall includes waiting (default: cpu)")
-    add("--max-hits", metavar="N", type=positive_number, help="stop engine: drop a breakpoint after N hits")
+    add(
+        "--max-hits",
+        metavar="N",
+        type=positive_number,
+        help="stop engine: drop a breakpoint after N hits "
+        "(default: never with --engine stop, else so that they add about a minute)",
+    )
+    add(
+        "--remote",
+        metavar="TARGET",
+        help="the program waits under your gdbserver: HOST:PORT, a socket or '| COMMAND'",
+    )
 
     add = parser.add_argument_group("what to measure").add_argument
     add("--library", metavar="GLOB", action="append", default=[], help="also these system libraries")
@@ -92,6 +103,7 @@ def options(arguments: Namespace) -> "Options":
         end_at=arguments.end_at,
         trace=arguments.trace,
         follow_exec=arguments.follow_exec,
+        remote=arguments.remote,
         source_map=tuple(arguments.source_map),
         notify=_notify,
     )

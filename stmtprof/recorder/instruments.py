@@ -9,24 +9,29 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.backends.debugger import Debugger, Hit, Stop
+from stmtprof.backends.debugger import Debugger, DistantDebugger, Hit, Module, Stop
 from stmtprof.breakpoints.locations import Location
 from stmtprof.recorder.ledger import Ledger
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.sampling.sampler import Sampler
 from stmtprof.recorder.sampling.unwinder import Unwinder
-from stmtprof.recorder.spaces import Files, Image, Space
+from stmtprof.recorder.spaces import File, Files, Image, Space
 from stmtprof.recorder.stamping.stamper import Stamper
-from stmtprof.recorder.subjects import Subjects, is_c_library
+from stmtprof.recorder.subjects import Subject, Subjects, is_c_library
+from stmtprof.selection import Selection
 
 _LOADS_ONLY_ITS_OWN = ("libgomp",)
+_LOADERS = {"dlopen", "dlmopen", *(f"LoadLibrary{each}" for each in ("A", "W", "ExA", "ExW"))}
 
 RunningCounts = Iterator[tuple[tuple[int, int], int, NDArray[np.int64]]]
 
 
 class Instruments:
-    def __init__(self, options: Options, debugger: Debugger, *, attached: bool) -> None:
+    def __init__(
+        self, options: Options, debugger: Debugger, *, attached: bool, distant: DistantDebugger | None = None
+    ) -> None:
         self.options, self.debugger = options, debugger
+        self.distant = distant  # the same debugger, if it is of that kind
         self.attached = attached
         # Whether measuring begins or ends while the program runs.
         self.midway = attached or options.start_at is not None or options.end_at is not None
@@ -47,7 +52,16 @@ class Instruments:
         self.sampler = Sampler(self.ledger, self.spaces, self.strangers, self.options)
 
     def refresh(self, space: Space, tid: int | None = None) -> tuple[list[Image], list[Image]]:
+        if self.distant:
+            return space.adopt(self.distant.modules(), self.files, self._subject_of)
         return space.refresh(self.files, self.subjects, tid or space.pid)
+
+    def _subject_of(self, module: Module, file: File) -> Subject | None:
+        named = self.options.libraries
+        if module.is_system and not (named and Selection(files=named).includes_file(module.path)):
+            return None
+        wanted = module.is_program or self.subjects.wants_library(module.path)
+        return self.subjects.of(file.binary) if wanted and file.binary else None
 
     def plant(self, addresses: Collection[int], condition: str | None) -> None:
         if condition is None:
@@ -67,11 +81,18 @@ class Instruments:
             return
         for image in space.images:
             path = image.mapping.path
-            if is_c_library(path) or path.rpartition("/")[2].startswith(_LOADS_ONLY_ITS_OWN):
+            if (
+                image.is_system
+                or is_c_library(path)
+                or path.rpartition("/")[2].startswith(_LOADS_ONLY_ITS_OWN)
+            ):
                 continue
-            if image.file.binary and not {"dlopen", "dlmopen"}.isdisjoint(image.file.binary.imports.values()):
+            if image.file.binary and not _LOADERS.isdisjoint(image.file.binary.imports.values()):
                 return
-        os.kill(space.pid, signal.SIGKILL)  # now, or it would run as soon as the engine lets go
+        if self.distant:
+            self.distant.kill()
+        else:
+            os.kill(space.pid, signal.SIGKILL)  # now, or it would run as soon as the engine lets go
         raise self.subjects.why_none()
 
     def resume_while(self, poll: Callable[[], float]) -> Stop:

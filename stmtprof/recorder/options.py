@@ -8,7 +8,10 @@ from stmtprof.errors import Error
 from stmtprof.selection import Selection
 
 if TYPE_CHECKING:
+    from stmtprof.backends.venue import Venue
     from stmtprof.profile.snapshot import Watcher
+
+_BUDGET_SECONDS = 50.0  # which leaves the rest of a minute for samples
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Options:
     timing: str | None = None
     clock: str = "cpu"
     max_hits: int | None = None
+    budget_seconds: float | None = None  # instead of `max_hits`: how long the stops may take in all
+    remote: str | None = None
     selection: Selection = field(default_factory=Selection)
     libraries: tuple[str, ...] = ()
     start_at: str | None = None
@@ -30,15 +35,19 @@ class Options:
     watcher: "Watcher | None" = None  # gets snapshots during the run
     trap_vacated: bool = False  # for tests: crash the program if it ever runs code that was moved
 
-    def settled(self) -> "Options":
+    def settled(self, venue: "Venue") -> "Options":
         """With the defaults filled in. Afterwards a timing of None means that time is not measured."""
-        engine = self.engine or "jump"
+        engine = self.engine or ("jump" if venue.has_jump else "stop")
+        if not venue.has_jump:
+            self._check_without_jump(venue)
         if self.max_hits is not None and engine != "stop":
             raise Error(
                 "--max-hits is for the stop engine.\nAdd --engine stop, or leave it out: jump is fast."
             )
         max_hits = self.max_hits or (1 if self.coverage and engine == "stop" else None)
-        timing = self.timing
+        timing, budget = self.timing, None
+        if engine == "stop" and not (self.engine or max_hits or self.trace or timing == "stamp"):
+            timing, budget = "sample", self.budget_seconds or _BUDGET_SECONDS
         if timing is None and (self.trace or not self.coverage):
             timing = "stamp" if self.trace or (engine == "stop" and max_hits is None) else "sample"
         if self.trace and timing != "stamp":
@@ -51,4 +60,24 @@ class Options:
             )
         if self.follow_exec and (self.start_at or self.end_at):
             raise Error("--start-at and --end-at work in one program.\nLeave --follow-exec out.")
-        return replace(self, engine=engine, timing=timing, max_hits=max_hits)
+        clock = self.clock
+        if venue.server and not venue.server.has_cpu_clock:
+            clock = "wall"
+        elif venue.server and (clock, timing) == ("wall", "sample") and not venue.server.interrupts_sleepers:
+            raise Error(
+                f"{venue.server.emulator} cannot be sampled while the program waits.\n"
+                "Leave --clock wall out, or add --timing stamp."
+            )
+        return replace(
+            self, engine=engine, timing=timing, clock=clock, max_hits=max_hits, budget_seconds=budget
+        )
+
+    def _check_without_jump(self, venue: "Venue") -> None:
+        given = {
+            "--engine jump": self.engine == "jump",
+            "--timing replay": self.timing == "replay",
+            "--backend lldb": self.backend == "lldb" and venue.server is not None,
+            "--follow-exec": self.follow_exec and venue.server is not None,
+        }
+        for option in filter(given.get, given):
+            raise Error(f"{option} does not work with {venue}.\nLeave it out.")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import platform
 import stat
 import threading
 import time
@@ -10,16 +9,20 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from stmtprof.backends import procfs
-from stmtprof.backends.launch import Child, Ended, find_program, launch
+from stmtprof.backends.choice import open_debugger
+from stmtprof.backends.debugger import Debugger
+from stmtprof.backends.launch import Child, Ended, launch
+from stmtprof.backends.target import recognise, this_machine
+from stmtprof.backends.venue import Venue, choose_venue
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.formats import read_binary
+from stmtprof.breakpoints.formats import HEAD_SIZE, is_binary, read_binary
+from stmtprof.breakpoints.processors import processor_of
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
-from stmtprof.recorder.jump.leftovers import is_being_recorded
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
 from stmtprof.recorder.sampling.perf import PerfSampler
-from stmtprof.recorder.session import open_session
+from stmtprof.recorder.session import has_conditions, open_session
 
 _PATIENCE_SECONDS = 1.0
 _MOST_OVERHEAD = 4  # of counting; a replay that is faster by more did less work
@@ -36,15 +39,20 @@ def record(
     on_start: Callable[[], None] | None = None,
 ) -> ProfileData:
     """`on_start` is called as the program begins to run, unless work at that time would disturb stamps."""
-    options = options.settled()
+    venue = choose_venue(command[0], options.remote)
+    options = options.settled(venue)
     if on_start is None or (options.engine, options.timing) == ("stop", "stamp"):
         on_start = _ignore
-    path = find_program(command[0])
+    if venue.server:
+        from stmtprof.recorder.distant import record_distant
+
+        return record_distant(command, options, venue, environment, on_start)
+    path = venue.path
     start = partial(
         launch, path=path, argv=command, environment=os.environb if environment is None else environment
     )
     input_position = _check_replay() if options.timing == "replay" else None
-    with open_session(options, attached=False) as session:
+    with open_session(options, venue, _open_debugger(options, venue)) as session:
         session.plan(command[0], _read_program(command[0], path), os.stat(path).st_ino)
         measure = partial(session.measure, on_start=on_start)
         ended = _watch(start(session.debugger), measure, session.note_end, options.notify)
@@ -62,14 +70,25 @@ def record(
         return session.profile(mode, command, ended.status, ended.cpu_seconds)
 
 
-def _check_replay() -> int | None:
-    """Returns the position in standard input, if the program can be given that again."""
+def _open_debugger(options: Options, venue: Venue) -> Debugger:
+    interrupts = (options.engine, options.timing) == ("stop", "sample") and not (
+        venue.has_jump and _has_perf()
+    )
+    return open_debugger(options.backend, symbols=has_conditions(options), frames=interrupts)
+
+
+def _has_perf() -> bool:
     try:
         PerfSampler([os.getpid()]).close()
     except OSError:
-        raise Error(
-            "--timing replay needs perf_event_open.\n`stmtprof doctor` says how to allow it."
-        ) from None
+        return False
+    return True
+
+
+def _check_replay() -> int | None:
+    """Returns the position in standard input, if the program can be given that again."""
+    if not _has_perf():
+        raise Error("--timing replay needs perf_event_open.\n`stmtprof doctor` says how to allow it.")
     try:
         return None if os.isatty(0) else os.lseek(0, 0, os.SEEK_CUR)
     except OSError:
@@ -121,6 +140,13 @@ def _has_ended(pid: int, flags: int) -> bool:
 
 def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
     """Leaves after `seconds`, at a signal, or when the process ends."""
+    if this_machine().system != "Linux" or options.remote is not None:
+        raise Error(
+            "attach works on Linux, with a process on this machine.\n"
+            "Attach with `gdbserver --attach`, and use `stmtprof run --remote`."
+        )
+    from stmtprof.recorder.jump.leftovers import is_being_recorded
+
     link = f"/proc/{pid}/exe"
     try:
         path, inode = os.readlink(link).removesuffix(" (deleted)"), os.stat(link).st_ino
@@ -140,7 +166,8 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
             f"Process {pid} already has stmtprof's code in it.\n"
             "Let that recording end first. If its stmtprof was killed, restart the process."
         )
-    options = options.settled()
+    venue = Venue(path, recognise(link) or this_machine())
+    options = options.settled(venue)
     if options.timing == "replay":
         raise Error("--timing replay runs the program again, which attach cannot.\nLeave it out.")
     leaving = threading.Event()
@@ -149,9 +176,9 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
         leaving.set()
         session.debugger.interrupt()
 
-    with open_session(options, attached=True) as session:
+    with open_session(options, venue, _open_debugger(options, venue), attached=True) as session:
         is_unchanged = os.path.exists(path) and os.stat(path).st_ino == inode
-        binary = _checked(read_binary(path if is_unchanged else link))
+        binary = read_binary(path if is_unchanged else link)
         binary.path = path
         session.plan(path, binary, inode)
         alarm = threading.Timer(seconds or 0, stop)
@@ -173,16 +200,10 @@ def _read_program(name: str, path: str) -> Binary | None:
         )
     try:
         with open(path, "rb") as file:
-            if file.read(4) != b"\x7fELF":
+            if not is_binary(file.read(HEAD_SIZE)):
                 return None
     except PermissionError:
         raise Error(f"{name} may be executed but not read.\nMake it readable: chmod +r {path}") from None
-    return _checked(read_binary(os.path.realpath(path)))
-
-
-def _checked(binary: Binary) -> Binary:
-    if binary.machine != "x86-64" or platform.machine() != "x86_64":
-        raise Error(
-            f"{binary.path} is for {binary.machine}.\nstmtprof profiles x86-64 programs on x86-64 Linux."
-        )
+    binary = read_binary(os.path.realpath(path))
+    processor_of(binary)  # which refuses one that it does not know
     return binary

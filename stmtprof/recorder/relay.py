@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 
 from stmtprof.backends import procfs
 
-_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_NAMES = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]  # Windows has only two
 _SECONDS_FOR_SENDER = 0.05  # a batch system, or `timeout`, signals one process after another
 
 

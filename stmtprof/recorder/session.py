@@ -7,45 +7,69 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from stmtprof.backends import procfs
-from stmtprof.backends.choice import open_debugger
-from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.debuginfo import has_lines
+from stmtprof.backends.debugger import Debugger, DistantDebugger
+from stmtprof.backends.venue import Venue
+from stmtprof.breakpoints.binary import WINDOWS, Binary
+from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines
+from stmtprof.breakpoints.locations import split_location
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData, Run
 from stmtprof.recorder.instruments import Engine, Instruments
-from stmtprof.recorder.jump.engine import JumpEngine
 from stmtprof.recorder.ledger import NOBODY
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.spaces import Space
-from stmtprof.recorder.stop import StopEngine
 from stmtprof.recorder.subjects import Subject
 from stmtprof.recorder.summing.profile import make_profile
-from stmtprof.recorder.window import Window
+
+if TYPE_CHECKING:
+    from stmtprof.recorder.window import Window
 
 
 @contextlib.contextmanager
-def open_session(options: Options, *, attached: bool) -> Iterator["Session"]:
-    conditions = any(" if" in (each or "") for each in (options.start_at, options.end_at))
+def open_session(
+    options: Options,
+    venue: Venue,
+    debugger: Debugger,
+    *,
+    attached: bool = False,
+    distant: DistantDebugger | None = None,
+) -> Iterator["Session"]:
+    """Closes the debugger afterwards."""
     # A plan is millions of objects without cycles, which the collector would go through again and again.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        with contextlib.closing(open_debugger(options.backend, symbols=conditions)) as debugger:
-            yield Session(Instruments(options, debugger, attached=attached))
+        with contextlib.closing(debugger):
+            yield Session(Instruments(options, debugger, attached=attached, distant=distant), venue)
     finally:
         if was_collecting:
             gc.enable()
 
 
+def has_conditions(options: Options) -> bool:
+    """Only they need the debugger to read symbols."""
+    return any(split_location(each)[1] for each in (options.start_at, options.end_at) if each is not None)
+
+
+def _engine(instruments: Instruments) -> Engine:
+    """Only the one that is used is imported: each takes a while, and the jump engine needs POSIX."""
+    if instruments.options.engine == "stop":
+        from stmtprof.recorder.stop import StopEngine
+
+        return StopEngine(instruments)
+    from stmtprof.recorder.jump.engine import JumpEngine
+
+    return JumpEngine(instruments)
+
+
 class Session:
-    def __init__(self, instruments: Instruments) -> None:
-        self._with = instruments
+    def __init__(self, instruments: Instruments, venue: Venue) -> None:
+        self._with, self._venue = instruments, venue
         self.debugger = instruments.debugger
-        self._engine: Engine = (JumpEngine if instruments.options.engine == "jump" else StopEngine)(
-            instruments
-        )
+        self._engine = _engine(instruments)
         self._window: Window | None = None
         self._subject: Subject | None = None
         self._started = datetime.datetime.now(datetime.UTC)
@@ -64,12 +88,22 @@ class Session:
         has_window = options.start_at is not None or options.end_at is not None
         if binary is not None:
             self._with.files.add(binary, inode)
-        if binary is None or not has_lines(binary):
+            self._with.subjects.pdb = binary.pdb
+        outline = None
+        if binary is not None and has_lines(binary):
+            try:
+                outline = self._with.subjects.outline(binary)
+            except NoDebugInfoError:  # the lines are those of MinGW's runtime, but it may load a library
+                if binary.system != WINDOWS:
+                    raise
+        if binary is None or outline is None:
             if has_window:
                 raise self._with.subjects.why_no_outline()
             return
-        outline = self._with.subjects.outline(binary)
-        self._window = Window(self._with, binary, outline) if has_window else None
+        if has_window:
+            from stmtprof.recorder.window import Window
+
+            self._window = Window(self._with, binary, outline)
         self._subject = self._with.subjects.add(binary, outline, self._window.cuts if self._window else ())
         self._engine.prepare(self._window.end if self._window else None)
 
@@ -96,7 +130,7 @@ class Session:
             self._with.stamper.midway = attached or start is not None
         try:
             self._engine.enter(start)
-            self._cpu_before = _cpu_seconds(self._pid) or 0.0
+            self._cpu_before = self.debugger.cpu_seconds() or 0.0
             if window and start and self._subject:
                 window.count_start(ledger.accounts[self._pid, start.thread], self._subject, start)
             if start is None:
@@ -109,6 +143,8 @@ class Session:
 
     def replay(self, enough: Callable[[], bool]) -> None:
         """Samples a second, untouched run, which the debugger has stopped at its start."""
+        from stmtprof.recorder.jump.engine import JumpEngine
+
         ledger, counted = self._with.ledger, sorted(self._with.ledger.accounts)
         self._with.add_sampler()
         engine = JumpEngine(self._with, counts=False)
@@ -130,6 +166,9 @@ class Session:
     def warn(self, warning: str) -> None:
         self._with.ledger.warnings.append(warning)
 
+    def lose_counts(self, why: str) -> None:
+        self._with.ledger.lose_counts(why)
+
     def _follow(self, enough: Callable[[], bool]) -> bool:
         """Returns whether the window has closed."""
         if watcher := self._with.options.watcher:
@@ -145,7 +184,7 @@ class Session:
                 window.discount_end(self._with.ledger.accounts[self._pid, hit.thread], self._subject, hit)
         else:
             self.warn(f"--end-at '{window.end.text}' never came true, so the rest of the run was measured.")
-        self._cpu_after = _cpu_seconds(self._pid)
+        self._cpu_after = self.debugger.cpu_seconds()
         return hit is not None
 
     def _leave(self) -> None:
@@ -153,7 +192,7 @@ class Session:
             if self._engine.is_following():
                 self._engine.leave()
         except Error:
-            if not procfs.is_dying(self._pid):
+            if self._with.distant or not procfs.is_dying(self._pid):
                 raise
 
     def note_end(self) -> None:
@@ -175,7 +214,8 @@ class Session:
             command=list(command),
             directory=self._directory,
             started=self._started.isoformat(timespec="seconds"),
-            target="x86-64 Linux",
+            target=str(self._venue.target),
+            emulator=self._venue.server.emulator if self._venue.server else None,
             backend=self._backend,
             engine=options.engine or "",
             timing=options.timing,
@@ -195,11 +235,3 @@ def _working_directory() -> str:
         return os.getcwd()
     except FileNotFoundError:
         return ""
-
-
-def _cpu_seconds(pid: int) -> float | None:
-    """Of all threads of a process, by the clock that `clock_getcpuclockid` would name."""
-    try:
-        return time.clock_gettime(~pid << 3 | 2)
-    except OSError:
-        return None

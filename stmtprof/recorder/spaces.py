@@ -2,12 +2,13 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from stmtprof.backends import procfs
+from stmtprof.backends.debugger import Module
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.formats import read_binary
 from stmtprof.breakpoints.frames.entries import FrameTable
@@ -80,6 +81,7 @@ class Image:
     subject: Subject | None = None
     patch: Patch | None = None
     placement: Placement | None = None
+    is_system: bool = False  # by a debugger's word
 
     @cached_property
     def bias(self) -> int:
@@ -92,6 +94,12 @@ class Image:
             ):
                 return mapping.start - mapping.offset + segment.offset - segment.address
         return mapping.start
+
+
+def _place(image: Image, binary: Binary, text: int) -> None:
+    image.bias = text - binary.text_address
+    ends = [image.bias + each for span in binary.code_ranges for each in span]
+    image.mapping = image.mapping._replace(start=min(ends, default=text), end=max(ends, default=text))
 
 
 @dataclass(eq=False)
@@ -142,6 +150,27 @@ class Space:
             if (image.is_program or (path != _VDSO and subjects.wants_library(path))) and image.file.binary:
                 image.subject = subjects.of(image.file.binary)
         self.images = list(found.values())
+        self.changed()
+        return new, list(known.values())
+
+    def adopt(
+        self, modules: list[Module], files: Files, subject_of: Callable[[Module, File], Subject | None]
+    ) -> tuple[list[Image], list[Image]]:
+        """As `refresh`, by a debugger's word. Most system libraries are never read."""
+        known = {(image.mapping.path, image.mapping.start): image for image in self.images}
+        self.images, new = [], []
+        for module in modules:
+            image = known.pop((module.path, module.text.start), None)
+            if image is None:
+                mapping = procfs.Mapping(
+                    module.text.start, module.text.stop, "r-xp", 0, 0, module.path, False
+                )
+                image = Image(mapping, files.of(mapping), module.is_program, is_system=module.is_system)
+                image.subject = subject_of(module, image.file)
+                if (image.subject or image.is_program or is_c_library(module.path)) and image.file.binary:
+                    _place(image, image.file.binary, module.text.start)
+                new.append(image)
+            self.images.append(image)
         self.changed()
         return new, list(known.values())
 

@@ -1,6 +1,7 @@
 """The `stop` engine: the debugger's own breakpoints, with a stamp at each hit."""
 
 import time
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -9,12 +10,16 @@ from itertools import pairwise
 import numpy as np
 
 from stmtprof.backends import procfs
-from stmtprof.backends.debugger import Hit, Reason, Stop
+from stmtprof.backends.debugger import ConnectionLostError, Hit, Reason, Stop
+from stmtprof.breakpoints.binary import LINUX, Binary
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.locations import Location
 from stmtprof.breakpoints.sites import find_sites, needs_probe
 from stmtprof.errors import Error
+from stmtprof.recorder.budget import Budget
 from stmtprof.recorder.instruments import Instruments, RunningCounts
+from stmtprof.recorder.interrupting import InterruptingSampler
+from stmtprof.recorder.ledger import Place
 from stmtprof.recorder.spaces import Image, Space
 from stmtprof.recorder.stamping import site_table
 from stmtprof.recorder.stamping.site_table import SiteTable
@@ -25,6 +30,9 @@ _FRAME_KINDS = site_table.ENTRY | site_table.EXIT | site_table.RESUME
 _LOADER_HOOK = "_dl_debug_state"
 _VFORKS = ("vfork", "posix_spawn", "posix_spawnp")
 _HOOKS = (_LOADER_HOOK, "fork", *_VFORKS)
+_NEW_THREAD = "pthread_create"
+# gdbserver.exe gives up if it meets a thread that is gone, so samples must keep clear of those that are going.
+_WINDOWS_EXITS = ("RtlExitUserThread", "RtlExitUserProcess", "NtTerminateProcess")
 _STAMPS_AT_ONCE = 1024
 _POLL_SECONDS = 0.005
 _PROGRESS_SECONDS, _LONGEST_SILENCE_SECONDS = 5.0, 60.0
@@ -51,7 +59,10 @@ class StopEngine:
         self._all_hits: Counter[int] = Counter()
         self._space = Space(0)
         self._unchecked = False
-        self._running_seconds = 0.0  # the wall clock, less the time that the program was stopped
+        self._budget = Budget(instruments.options)
+        self._abandoned: list[tuple[int, int]] = []  # the address and number of sites that were given up
+        self._interrupter: InterruptingSampler | None = None
+        self._ends: Collection[int] = ()
         self._following = True
 
     def prepare(self, end: Location | None) -> None:
@@ -62,14 +73,12 @@ class StopEngine:
         midway = self._with.midway
         self._begin_program()
         self._unchecked = not midway
-        if not midway and _LOADER_HOOK not in self._hooks.values():
+        if not midway and not self._awaits_loader():
             self._with.insist_on_a_subject(self._space)
         if sampler := self._with.sampler:
             sampler.ignores_traps = True
-            if not sampler.start_perf(self._debugger.threads()):
-                self._with.ledger.warnings.append(
-                    "With --max-hits, times need perf_event_open; see `stmtprof doctor`."
-                )
+            if not (self._is_native() and sampler.start_perf(self._debugger.threads())):
+                self._interrupter = InterruptingSampler(self._with, sampler, self._witness)
         if start and start.address in self._planted:
             # It came there from outside the window, by no edge that was counted.
             subject, site = self._table[self._planted[start.address]]
@@ -79,7 +88,17 @@ class StopEngine:
             self._take(start)
 
     def follow(self, ends: Collection[int], condition: str | None, enough: Callable[[], bool]) -> Hit | None:
+        self._ends = ends
         self._debugger.plant(ends)
+        self._budget.begin(self._debugger.running_seconds)
+        try:
+            return self._follow(condition, enough)
+        except ConnectionLostError as why:
+            self._with.ledger.lose_counts(str(why))
+            self._following = False
+            return None
+
+    def _follow(self, condition: str | None, enough: Callable[[], bool]) -> Hit | None:
         began, patience = time.monotonic(), _PROGRESS_SECONDS
         while not enough():
             stop = self._resume()
@@ -91,15 +110,22 @@ class StopEngine:
                     self._with.note_unfollowed_exec()
                     self.leave()
                     break
-                ends = ()
+                self._ends = ()
                 self._begin_program()
+            if stop.reason is Reason.LIBRARIES:
+                self._take_libraries()
             for hit in stop.hits:
-                if hit.address in ends and (condition is None or self._debugger.holds(hit.thread, condition)):
+                if hit.address in self._ends and (
+                    condition is None or self._debugger.holds(hit.thread, condition)
+                ):
                     return hit
                 if hit.address in self._hooks:
-                    self._take_hook(self._hooks[hit.address])
+                    self._take_hook(self._hooks[hit.address], hit.thread)
                 elif hit.address in self._planted:
-                    self._take(hit, keep=hit.address in ends)
+                    self._take(hit)
+            self._budget.note_stop(is_hit=bool(stop.hits))
+            if self._budget.is_spent and self._planted:
+                self._abandon("The breakpoints had taken their minute, and the rest were dropped.")
             if time.monotonic() - began > patience:
                 patience += min(patience, _LONGEST_SILENCE_SECONDS)
                 self._with.options.notify(
@@ -125,16 +151,32 @@ class StopEngine:
 
     def finish(self) -> None:
         ledger, pid = self._with.ledger, self._space.pid
+        if self._interrupter:
+            self._interrupter.close()
         if self._with.sampler:
             self._with.sampler.close()
         for tid, thread in self._threads.items():
             self._flush(tid, thread)
             self._enter_hits(tid, thread)
-        if len(self._threads) == 1 and self._with.options.max_hits is None:
+        if len(self._threads) == 1 and not ledger.stopped_counters:
             [thread] = self._threads.values()
             ledger.last_stack = (ledger.link(self._table.place(thread.last_site), False, None),)
-        if self._has_forked or procfs.has_reaped_children(pid):
-            ledger.warnings.append("The stop engine counts nothing in child processes. The jump engine does.")
+        if self._has_forked or (not self._with.distant and procfs.has_reaped_children(pid)):
+            remedy = " The jump engine does." if self._is_native() else ""
+            ledger.warnings.append(f"The stop engine counts nothing in child processes.{remedy}")
+
+    def _program(self) -> Binary | None:
+        return next((image.file.binary for image in self._space.images if image.is_program), None)
+
+    def _is_native(self) -> bool:
+        program = self._program()
+        return not self._with.distant and (program is None or program.machine == "x86-64")
+
+    def _awaits_loader(self) -> bool:
+        if self._with.distant:
+            program = self._program()
+            return bool(program and program.interpreter) and not self._space.has_c_library
+        return _LOADER_HOOK in self._hooks.values()
 
     def _sites(self, subject: Subject) -> range:
         if subject not in self._numbers:
@@ -157,12 +199,25 @@ class StopEngine:
         self._hooks.clear()
         self._take_libraries()
 
-    def _take_hook(self, name: str) -> None:
+    def _take_hook(self, name: str, thread: int) -> None:
         if name == _LOADER_HOOK:
             self._take_libraries()
             return
+        if name in _WINDOWS_EXITS:
+            self._take_exit(name, thread)
+            return
+        if name == _NEW_THREAD:
+            self._give_up_on_threads()
+            return
         self._has_forked = True
-        if (
+        if distant := self._with.distant:
+            if distant.interrupts_children and self._interrupter:
+                self._stop_sampling("a child process, which they would disturb")
+            if name.endswith("fork"):
+                if len(distant.threads()) > 1:
+                    self._with.ledger.lose_counts("The hits of other threads are missed during a fork.")
+                distant.fork_untrapped(thread)
+        elif (
             name in _VFORKS
             and not self._debugger.sees_hits_during_vfork
             and len(self._debugger.threads()) > 1
@@ -170,6 +225,66 @@ class StopEngine:
             self._with.ledger.lose_counts(
                 f"{self._debugger.description} misses the hits of other threads while a child process starts."
             )
+
+    def _take_exit(self, name: str, thread: int) -> None:
+        if self._interrupter and name.endswith("Thread"):
+            self._interrupter.ending.add(thread)
+        elif self._interrupter and self._with.distant:
+            self._interrupter.close()
+            self._interrupter = None
+            self._with.distant.settle(thread)
+
+    def _give_up_on_threads(self) -> None:
+        self._abandon(
+            "Counting ended at the second thread, since qemu cannot stop them together. "
+            "Run it with one (OMP_NUM_THREADS=1), or use --remote."
+        )
+        if self._interrupter:
+            self._stop_sampling("the second thread")
+        self._debugger.detach()
+
+    def _stop_sampling(self, event: str) -> None:
+        assert self._interrupter
+        self._interrupter.close()
+        self._interrupter = None
+        self._with.ledger.warnings.append(f"The samples end at the start of {event}.")
+
+    def _abandon(self, why: str) -> None:
+        """Drops all sites, so that one without hits may have run all the same."""
+        self._with.ledger.lose_counts(why)
+        self._abandoned = sorted([*self._abandoned, *self._planted.items()])
+        self._drop(list(self._planted))
+
+    def _drop(self, addresses: Collection[int]) -> None:
+        for address in addresses:
+            subject, site = self._table[self._planted.pop(address)]
+            self._with.ledger.stopped_counters.add(
+                subject.first_counter + site.graph.first_counter + site.block
+            )
+        self._debugger.remove([address for address in addresses if address not in self._ends])
+
+    def _witness(self, thread: int, address: int, place: Place) -> None:
+        """A sample proves that its block has run that far, though the breakpoints were gone by then."""
+        for index in reversed(range(bisect_right(self._abandoned, (address + 1, 0)))):
+            number = self._abandoned[index][1]
+            site = self._table[number][1]
+            if (site.graph, site.block) != (place.graph, place.block) or self._all_hits[number]:
+                break
+            self._threads[thread].hits[number] = self._all_hits[number] = 1
+
+    def _hooks_in(self, image: Image) -> dict[int, str]:
+        distant, in_libc = self._with.distant, is_c_library(image.mapping.path)
+        if self._with.sampler and image.mapping.path.lower().endswith("ntdll.dll") and image.file.binary:
+            bias = image.mapping.start - image.file.binary.text_address
+            symbols = {each.name.strip("_").partition("@")[0]: each for each in image.file.binary.symbols}
+            return {bias + symbols[name].address: name for name in _WINDOWS_EXITS if name in symbols}
+        binary = image.file.binary if in_libc or (distant and image.is_program) else None
+        if binary is None or binary.system != LINUX or (binary.interpreter and not in_libc):
+            return {}
+        names = set(_HOOKS)
+        if distant:  # which hears of libraries by itself
+            names ^= {_LOADER_HOOK} if distant.stops_all_threads else {_LOADER_HOOK, _NEW_THREAD}
+        return {image.bias + each.address: each.name for each in binary.symbols if each.name in names}
 
     def _take_libraries(self) -> None:
         new, gone = self._with.refresh(self._space)
@@ -180,14 +295,11 @@ class StopEngine:
                 del self._planted[address]
         for image in new:
             self._planted |= (planted := self._addresses(image))
-            self._debugger.plant(planted)
-            binary = image.file.binary if is_c_library(image.mapping.path) else None
-            hooks = (
-                {image.bias + each.address: each.name for each in binary.symbols if each.name in _HOOKS}
-                if binary
-                else {}
-            )
-            self._hooks |= hooks
+            if self._abandoned:
+                self._abandon("")
+            else:
+                self._debugger.plant(planted)
+            self._hooks |= (hooks := self._hooks_in(image))
             self._debugger.plant(hooks)
         if self._unchecked and self._space.has_c_library:
             self._unchecked = False
@@ -195,40 +307,40 @@ class StopEngine:
 
     def _resume(self) -> Stop:
         sampler = self._with.sampler
-        if sampler and sampler.name:
+        if self._interrupter:
+            return self._interrupter.resume(self._space)
+        if sampler and sampler.name == "perf_event":
 
             def poll() -> float:
                 sampler.poll()
                 return _POLL_SECONDS
 
             return self._with.resume_while(poll)
-        began = time.monotonic()
-        stop = self._debugger.resume()
-        self._running_seconds += time.monotonic() - began
-        return stop
+        return self._debugger.resume()
 
-    def _take(self, hit: Hit, *, keep: bool = False) -> None:
+    def _take(self, hit: Hit) -> None:
         number, thread = self._planted[hit.address], self._threads[hit.thread]
-        subject, site = self._table[number]
+        site = self._table[number][1]
         thread.hits[number] += 1
         thread.last_site = number
         self._all_hits[number] += 1
         if self._with.stamper:
             self._stamp(hit.thread, thread, number)
-        if self._all_hits[number] == self._with.options.max_hits:
-            self._with.ledger.stopped_counters.add(
-                subject.first_counter + site.graph.first_counter + site.block
-            )
-            del self._planted[hit.address]
-            if not keep:
-                self._debugger.remove([hit.address])
+        if self._all_hits[number] >= self._budget.most_hits:
+            self._drop([hit.address])
         if site.address == site.graph.blocks[site.block].last and needs_probe(site.graph, site.block):
             self._probe(hit, number)
 
     def _stamp(self, tid: int, thread: _Thread, number: int) -> None:
         by_cpu = self._with.options.clock == "cpu"
-        now = procfs.thread_cpu_seconds(self._space.pid, tid) if by_cpu else self._running_seconds
-        [sp] = self._debugger.registers(tid, ("sp",)) if self._table.kinds[number] & _FRAME_KINDS else [0]
+        now = (self._debugger.cpu_seconds(tid) or 0.0) if by_cpu else self._debugger.running_seconds()
+        kinds = self._table.kinds[number]
+        [sp] = self._debugger.registers(tid, ("sp",)) if kinds & _FRAME_KINDS else [0]
+        if (
+            kinds & (site_table.ENTRY | site_table.EXIT)
+            and self._table[number][0].plan.processor.link_register
+        ):
+            sp -= 1  # a call that pushes nothing must still put its frame below the caller's
         thread.stamps.append((number, 0.0 if thread.clock is None else now - thread.clock, sp))
         thread.clock = now
         if len(thread.stamps) == _STAMPS_AT_ONCE:
@@ -244,12 +356,12 @@ class StopEngine:
         """Steps, to see where a transfer goes. The next hit would not tell if a signal came first."""
         subject, site = self._table[number]
         graph, block = site.graph, site.graph.blocks[site.block]
-        began = time.monotonic()
         try:
             self._debugger.step(hit.thread)
+        except ConnectionLostError:
+            raise
         except Error:  # it faults, and will again when the program resumes
             return
-        self._running_seconds += time.monotonic() - began
         [pc] = self._debugger.registers(hit.thread, ("pc",))
         account = self._with.ledger.accounts[self._space.pid, hit.thread]
         first = subject.first_counter + graph.first_counter

@@ -35,6 +35,7 @@ class Subjects:
         self.all: list[Subject] = []
         self.program = ""  # as the user named it
         self.is_script = False
+        self.pdb: str | None = None  # the file that the program names for its debug info
         self._options = options
         self._warnings = warnings
         self._outlined: dict[Binary, Outlined] = {}
@@ -84,7 +85,7 @@ class Subjects:
             return Error(
                 f"{self.program} is a script.\nTo profile the programs that it starts, add --follow-exec."
             )
-        return NoDebugInfoError(self.program)
+        return NoDebugInfoError(self.program, self.pdb)
 
     def why_none(self) -> Error:
         if not self._outlined:

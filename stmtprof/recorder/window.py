@@ -44,7 +44,8 @@ class Window:
         """None if the program ends, or the wait is interrupted."""
         assert self.start
         self._plant(self.start)
-        stop = self._debugger.resume()
+        while (stop := self._debugger.resume()).reason is Reason.LIBRARIES:
+            pass
         if stop.reason is Reason.HIT:
             self._debugger.remove(self.addresses(self.start))
             return stop.hits[0]

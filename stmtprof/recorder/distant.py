@@ -1,0 +1,90 @@
+"""Records a program that a `Server` holds: under an emulator, on a remote target, or on Windows."""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+from stmtprof.backends.debugger import ConnectionLostError
+from stmtprof.backends.server import Outcome, Server
+from stmtprof.backends.stub import Stub
+from stmtprof.backends.venue import Venue
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.formats import read_binary
+from stmtprof.errors import Error
+from stmtprof.profile.data import ProfileData
+from stmtprof.recorder.options import Options
+from stmtprof.recorder.relay import Witness, catching
+from stmtprof.recorder.session import Session, has_conditions, open_session
+
+_BYTES_COMPARED = 4096
+_LEAST_ALIKE = 0.8  # a loader may have relocated some
+
+
+def record_distant(
+    command: Sequence[str],
+    options: Options,
+    venue: Venue,
+    environment: Mapping[bytes, bytes] | None,
+    on_start: Callable[[], None],
+) -> ProfileData:
+    server = venue.server
+    assert server
+    binary = read_binary(os.path.realpath(venue.path))
+    server.check_loader(binary.interpreter)
+    with contextlib.closing(server):
+        stub = Stub(server, symbols=has_conditions(options), frames=options.timing == "sample")
+        with open_session(options, venue, stub, distant=stub) as session:
+            server.start(command, environment)
+            session.plan(command[0], binary, 0)
+            stub.attach()
+            if server.is_remote:
+                _check_same_program(stub, binary)
+                if command[1:]:
+                    session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
+            outcome = _watch(session, stub, server, on_start)
+    session.note_end()
+    return session.profile("cover" if options.coverage else "run", command, *outcome)
+
+
+def _watch(session: Session, stub: Stub, server: Server, on_start: Callable[[], None]) -> Outcome:
+    """A signal that cannot be passed on ends the recording, and with it a program that stmtprof started."""
+    received: list[int] = []
+
+    def relay(number: int) -> None:
+        if not server.hears_terminal:
+            received.append(number)
+            stub.interrupt()
+        elif witness and server.pid and not witness.also_got(number):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(server.pid, number)
+
+    def enough() -> bool:
+        return bool(received)
+
+    witness = Witness() if server.pid else None
+    with contextlib.closing(witness) if witness else contextlib.nullcontext(), catching(relay):
+        try:
+            session.measure(enough, on_start)
+        except ConnectionLostError as why:
+            session.lose_counts(str(why))
+        outcome = stub.outcome(enough)
+    session.note_end()
+    return Outcome(-received[0]) if outcome.status is None and received and not server.is_remote else outcome
+
+
+def _check_same_program(stub: Stub, binary: Binary) -> None:
+    """Breakpoints that were meant for another build would break the program."""
+    text = stub.modules()[0].text
+    # Start-up code, which is alike in all programs, comes first or last.
+    size = min(len(text), _BYTES_COMPARED)
+    skipped = (len(text) - size) // 2
+    try:
+        there = stub.read(text.start + skipped, size)
+    except Error:
+        there = bytes(size)
+    alike = sum(map(int.__eq__, there, binary.read(binary.text_address + skipped, size)))
+    if alike < size * (_LEAST_ALIKE if binary.has_text_relocations or binary.address_size == 4 else 1):
+        raise Error(
+            f"The remote target runs another program than {binary.path}, or another build.\n"
+            "Name a copy of the very file that gdbserver started."
+        )
