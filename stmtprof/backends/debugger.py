@@ -30,6 +30,7 @@ class Stop:
     reason: Reason
     # Each execution of a breakpoint's instruction is reported exactly once, before it executes.
     hits: Sequence[Hit] = ()
+    caught: int | None = None  # by an interruption, which chose at random among the running threads
 
 
 class Debugger(Protocol):
@@ -126,8 +127,8 @@ class DistantDebugger(Debugger, Protocol):
     def fork_untrapped(self, thread: int) -> None:
         """Take a thread from the first instruction of `fork` to its return, with no breakpoints meanwhile."""
 
-    def settle(self, thread: int) -> None:
-        """Keep a thread at its breakpoint until every interruption that was asked for has happened."""
+    def note_ending(self, thread: int) -> None:
+        """From now on the thread is left alone, and is not among `threads`."""
 
     def kill(self) -> None:
         """End the program, if stmtprof started it."""

@@ -50,7 +50,7 @@ class Session:
         self._notifications: deque[str] = deque()
         self._printed: deque[str] = deque(maxlen=_LINES_KEPT)
         self._token = 0
-        self.wanted = ("*stopped", "=thread-exited")  # the notifications
+        self.wanted: tuple[str, ...] = ("*stopped", "=thread-exited")  # the notifications
 
     def execute(self, *commands: str) -> Fields:
         """Run commands and return the last one's result. All are run, even if one fails."""

@@ -88,13 +88,22 @@ def has_reaped_children(pid: int) -> bool:
     return bool(fields) and fields[8] != b"0"
 
 
+def threads(pid: int) -> list[int]:
+    try:
+        return [int(tid) for tid in os.listdir(f"/proc/{pid}/task")]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
+def position(pid: int, tid: int) -> int | None:
+    """The pc of a stopped thread. None if it is in a system call."""
+    fields = _contents(f"/proc/{pid}/task/{tid}/syscall").split()
+    return int(fields[-1], 16) if fields[:1] == [b"-1"] else None
+
+
 def is_dying(pid: int) -> bool:
     """Whether a process is gone, or a SIGKILL is about to see to that."""
-    try:
-        threads = [status(int(tid)) for tid in os.listdir(f"/proc/{pid}/task")]
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-    alive = [thread for thread in threads if "VmSize" in thread]
+    alive = [thread for thread in map(status, threads(pid)) if "VmSize" in thread]
     return not alive or bool(int(alive[0]["ShdPnd"], 16) >> (signal.SIGKILL - 1) & 1)
 
 

@@ -7,9 +7,10 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from stmtprof.backends import mi, procfs
+from stmtprof.backends.freezing import frozen
 from stmtprof.backends.server import Outcome, Server, require
 from stmtprof.backends.target import Target
 from stmtprof.errors import Error, ProgramNotExecutableError
@@ -79,24 +80,14 @@ class Qemu(Server):
         """A failure is final if GDB got through: qemu takes one connection only."""
         return "Remote debugging using" in session.printed()
 
-    def interrupt(self, session: mi.Session) -> bool:
+    def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
         """The signal would end a system call with EINTR, so it is sent while qemu is held outside one."""
-        pid = self.pid
-        assert pid
-        if procfs.state(pid) != "R":
+        if self.pid is None:
             return False
-        os.kill(pid, signal.SIGSTOP)
-        try:
-            while (state := procfs.state(pid)) in ("R", "S", "D"):
-                time.sleep(0)
-            if is_safe := state == "T" and procfs.system_call(pid, pid) < 0:
-                os.kill(pid, signal.SIGPWR)
-        finally:
-            os.kill(pid, signal.SIGCONT)
-        return is_safe
-
-    def cpu_seconds(self, thread: int | None) -> float | None:
-        return procfs.cpu_seconds(self.pid) if self.pid else None
+        with frozen(self.pid) as pc:
+            if pc is not None:
+                os.kill(self.pid, signal.SIGPWR)
+        return pc is not None
 
     def poke(self, address: int, data: bytes) -> bool:
         """Before version 9 the stub writes no read-only page. But guest addresses are qemu's own.

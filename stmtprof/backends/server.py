@@ -1,10 +1,11 @@
 """What holds a program that this machine's ptrace does not reach: an emulator, a gdbserver, or Windows."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from stmtprof.backends import mi
+from stmtprof.backends import mi, procfs
+from stmtprof.backends.ambush import Ambush
 from stmtprof.backends.target import Target, this_machine
 from stmtprof.errors import Error
 
@@ -24,7 +25,8 @@ class Server:
     interrupts_sleepers = True
     interrupts_children = False
     hears_terminal = False  # whether a Ctrl-C reaches the program by itself
-    pid: int | None = None  # of the process here to which signals for the program can be sent
+    pid: int | None = None  # of the Linux process here that is the program
+    ambush: Ambush | None = None  # if that is how it interrupts
     interrupt_signal = "SIGINT"  # with which an interruption stops the program
     own_breakpoints = 0  # so many are left to GDB; the rest are traps written into the code
     why_lost = "The connection to the program was lost."
@@ -49,13 +51,13 @@ class Server:
     def release(self) -> None:
         """The debugger has the program now."""
 
-    def interrupt(self, session: mi.Session) -> bool:
+    def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
         """From any thread. Returns False if this is a bad moment."""
         session.interrupt()
         return True
 
-    def cpu_seconds(self, thread: int | None) -> float | None:
-        return None
+    def cpu_seconds(self) -> float | None:
+        return procfs.cpu_seconds(self.pid) if self.pid else None
 
     def poke(self, address: int, data: bytes) -> bool:
         """Writes code where the stub refuses to. Returns whether it could."""

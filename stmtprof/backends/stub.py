@@ -6,7 +6,6 @@ has executed waits until it has, so no hit is seen twice.
 
 import contextlib
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
@@ -24,7 +23,6 @@ from stmtprof.errors import Error
 _FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGSYS", "SIGTRAP", "?")
 _TRAPS = ("SIGTRAP", "SIGILL")
 _MOST_SETBACKS = 200
-_SECONDS_TO_SETTLE = 2.0
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -61,7 +59,7 @@ class Stub:
         self._arrived: dict[int, int] = {}  # by thread: where it has stopped, which may be a hit
         self._reported: dict[int, int] = {}  # by thread: a hit whose instruction has yet to execute
         self._signals: defaultdict[int, list[str]] = defaultdict(list)  # by thread, to be delivered
-        self._intruders: set[int] = set()  # the threads with which Windows has interrupted
+        self._caught: int | None = None  # the thread that an ambush has stopped
         self._setbacks = 0
         self._libraries_changed = self._has_ended = self._is_lost = self._is_closed = False
         self._status: int | None = None
@@ -95,7 +93,8 @@ class Stub:
                 return Stop(Reason.HIT, hits)
             if self._requested:
                 self._requested = False
-                return Stop(Reason.INTERRUPTED)
+                caught, self._caught = self._caught, None
+                return Stop(Reason.INTERRUPTED, caught=caught)
             if not self._reported:
                 self._run()
                 continue
@@ -107,12 +106,12 @@ class Stub:
         return Stop(Reason.ENDED)
 
     def interrupt(self) -> bool:
-        with self._lock, contextlib.suppress(OSError):
+        with self._lock, contextlib.suppress(OSError, Error):
             if not self._is_running:
                 self._requested = True
             elif self._gdb.interrupt():
                 self._requested = True
-                self._interruptions_under_way += 1
+                self._interruptions_under_way += self._server.ambush is None
         return self._requested
 
     @_minding_loss
@@ -137,23 +136,12 @@ class Stub:
             self._gdb.remove([back])
             self._sites.plant(addresses)
 
-    @_minding_loss
-    def settle(self, thread: int) -> None:
-        deadline, address = time.monotonic() + _SECONDS_TO_SETTLE, self._reported[thread]
-        self._requested = False
-        # Without a step it runs into the same trap again.
-        while self._interruptions_under_way and self._sites.is_trap(address) and time.monotonic() < deadline:
-            arrived = dict(self._arrived)
-            self._run()
-            self._arrived = arrived | self._arrived
-            if self._has_ended:
-                break
+    def note_ending(self, thread: int) -> None:
+        self._gdb.ending.add(thread)
 
     @_minding_loss
     def threads(self) -> list[int]:
-        threads = self._gdb.threads()
-        self._intruders.intersection_update(threads)  # their ids will be used again
-        return [thread for thread in threads if thread not in self._intruders]
+        return [thread for thread in self._gdb.threads() if thread not in self._gdb.ending]
 
     @_minding_loss
     def modules(self) -> list[Module]:
@@ -164,7 +152,7 @@ class Stub:
         return self._gdb.backtrace(thread, depth)
 
     def cpu_seconds(self, thread: int | None = None) -> float | None:
-        return self._server.cpu_seconds(thread)
+        return self._server.cpu_seconds()
 
     def running_seconds(self) -> float:
         return self._clock.read()
@@ -275,6 +263,11 @@ class Stub:
         finally:
             with self._lock:
                 self._is_running = False
+                ambushed = self._server.ambush.withdraw() if self._server.ambush else ()
+        if halt.signal == "SIGTRAP" and halt.pc - 1 in ambushed:
+            halt = halt._replace(pc=halt.pc - 1, signal="")
+            self._gdb.set_registers(halt.thread, {"pc": halt.pc})
+            self._caught = halt.thread
         self._note(halt)
 
     def _step(self, thread: int, address: int) -> Halt:
@@ -317,7 +310,7 @@ class Stub:
             # Windows interrupts with a thread that runs into a trap, and its loader has one too.
             if self._interruptions_under_way and thread != self.pid:
                 self._interruptions_under_way -= 1
-                self._intruders.add(thread)
+                self.note_ending(thread)
         elif name == self._server.interrupt_signal and self._interruptions_under_way:
             self._interruptions_under_way -= 1
         elif name in _FAULTS:

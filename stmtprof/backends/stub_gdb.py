@@ -30,10 +30,11 @@ class StubGdb(GdbSession):
         super().__init__(*program, symbols=symbols, frames=frames, settings=settings)
         self._server = server
         self._held: dict[int, str] = {}  # by thread: the signal that GDB would deliver
+        self.ending: set[int] = set()  # threads that are on their way out
         self._program: Module | None = None
 
     def connect(self) -> Halt:
-        self._mi.wanted = ("*stopped", "=thread-group-exited")
+        self._mi.wanted = ("*stopped", "=thread-group-exited", "=thread-created", "=thread-exited")
         try:
             self._mi.execute(f"-file-exec-and-symbols {mi.quote(os.path.abspath(self._server.path))}")
         except mi.CommandError as error:
@@ -62,26 +63,33 @@ class StubGdb(GdbSession):
 
     def step(self, thread: int) -> None:
         name = self._name(thread)
-        drop = [mi.console("queue-signal 0", name)] if self._held.pop(thread, None) else []
-        self._mi.execute(*drop, f"-exec-step-instruction --thread {name}")
+        commands = [mi.console("queue-signal 0", name)] if self._held.pop(thread, None) else []
+        if self._server.target.system == "Windows":
+            # gdbserver.exe holds only the threads that it was asked about, and fails on one that is gone.
+            self.ending.intersection_update(self._names)
+            others = self._names.keys() - self.ending - {thread}
+            commands += [f"-data-evaluate-expression --thread {self._names[each]} $sp" for each in others]
+        self._mi.execute(*commands, f"-exec-step-instruction --thread {name}")
 
     def interrupt(self) -> bool:
-        return self._server.interrupt(self._mi)
+        return self._server.interrupt(self._mi, list(self._names))
 
     def wait(self) -> Halt:
-        kind, fields = self._mi.notification(None)
-        if kind != "stopped":
-            self._mi.execute("-gdb-show width")  # a proper end has been announced by the time it answers
-            if not self._mi.has_notification():
-                return Halt("lost")
-            kind, fields = self._mi.notification(None)
+        are_threads_known = True
+        while (notice := self._mi.notification(None))[0] != "stopped":
+            are_threads_known = False
+            if notice[0] == "thread-group-exited":
+                self._mi.execute("-gdb-show width")  # a proper end has been announced by the time it answers
+                if not self._mi.has_notification():
+                    return Halt("lost")
+        fields = notice[1]
         reason, name = fields.get("reason", ""), fields.get("signal-name") or ""
         reason = reason if isinstance(reason, str) else reason[-1]
         if reason == "exited-signalled":
             return Halt("exited", status=-int(getattr(signal, name, signal.SIGABRT)))
         if reason.startswith("exited"):
             return Halt("exited", status=int(fields.get("exit-code", "0"), 8))
-        if fields.get("thread-id") not in self._tids:
+        if not are_threads_known or fields.get("thread-id") not in self._tids:
             self.threads()
         if (thread := self._tids.get(fields.get("thread-id", ""))) is None:
             return Halt(reason)

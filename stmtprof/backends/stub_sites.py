@@ -39,9 +39,6 @@ class StubSites:
     def __contains__(self, address: int) -> bool:
         return address in self._traps or address in self._own
 
-    def is_trap(self, address: int) -> bool:
-        return address in self._traps
-
     def trap_behind(self, pc: int) -> int | None:
         address = pc - self._processor.overshoot
         return address if address in self._traps else None

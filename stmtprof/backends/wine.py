@@ -12,9 +12,11 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from stmtprof.backends import enclosure, mi
+from stmtprof.backends import enclosure, mi, procfs
+from stmtprof.backends.ambush import Ambush
+from stmtprof.backends.freezing import frozen
 from stmtprof.backends.server import Outcome, Server, missing, require
 from stmtprof.backends.target import Target
 from stmtprof.backends.windows_names import is_system_library, under_wine
@@ -25,6 +27,7 @@ _GDBSERVERS = {"x86-64": "/usr/share/win64/gdbserver.exe", "i686": "/usr/share/w
 _QUIET = {b"WINEDEBUG": b"-all"}
 _NO_DIALOGS = b"mscoree=;mshtml=;winemenubuilder.exe="
 _LAST_WORDS = re.compile(rb"\r?\nChild (exited with status \d+|terminated with signal = .*)\r?\n$")
+_LINUX_SIDE = re.compile(r"^\[|\.so(\.[\d.]+)?$|/wine(64)?(-preloader)?$")
 _GIVING_UP = b"Killing process(es):"  # after which it may wait for ever
 _SECONDS_FOR_LAST_WORDS = 5
 # Ends the wineserver, and removes the directory of its socket. Debian's Wine names that in a file.
@@ -41,6 +44,8 @@ done
 
 class Wine(Server):
     emulator = "Wine"
+    has_cpu_clock = True
+    interrupts_sleepers = False
     why_lost = "gdbserver.exe went away."
 
     def __init__(self, path: str, target: Target) -> None:
@@ -50,7 +55,8 @@ class Wine(Server):
         if not os.path.isfile(self._gdbserver):
             raise missing(self._gdbserver, "gdb-mingw-w64-target", target)
         super().__init__(path, target)
-        self._prefix = ""
+        self._prefix = self._program = ""
+        self._memory: procfs.Memory | None = None
         self._keeper: subprocess.Popen[bytes] | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._complaints = _Complaints()
@@ -81,6 +87,7 @@ class Wine(Server):
         program = "Z:" + os.path.abspath(self.path).replace("/", "\\")
         if re.search(r"\s", program):  # gdbserver would not quote it
             program = self._ask(variables, "winepath", "-s", program).rstrip("\r\n")
+        self._program = program
         server = [self._wine, self._gdbserver, "--once", _ADDRESS]
         # In a session of its own, or a Ctrl-C would end gdbserver before the program.
         self._process = subprocess.Popen(
@@ -103,17 +110,47 @@ class Wine(Server):
         except mi.CommandError:
             raise self._failure() from None
 
+    def release(self) -> None:
+        self.pid = self._find_process()
+        self._memory = procfs.Memory(self.pid)
+        self.ambush = Ambush(self._memory)
+
+    def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
+        """Only in Windows code: a trap in Wine's Linux side would not be reported."""
+        if not (self.pid and self.ambush):
+            return False
+        with frozen(self.pid) as pc:
+            if pc is None:
+                return False
+            files = (each.path for each in procfs.mappings(self.pid) if each.start <= pc < each.end)
+            return not _LINUX_SIDE.search(next(files, "[]")) and self.ambush.lay([pc])
+
+    def _find_process(self) -> int:
+        """Wine leaves no trail from parent to child, but the namespace holds only one of that name."""
+        assert self._keeper
+        namespace = os.readlink(f"/proc/{self._keeper.pid}/ns/net")
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError):
+                if os.readlink(f"/proc/{pid}/ns/net") == namespace:
+                    with open(f"/proc/{pid}/cmdline", "rb") as file:
+                        if os.fsdecode(file.read().partition(b"\0")[0]).lower() == self._program.lower():
+                            return int(pid)
+        raise self._failure()
+
     def locate(self, name: str, found: str) -> tuple[str, bool]:
         return under_wine(name, self._prefix), is_system_library(name)
 
     def outcome(self, reported: int | None) -> Outcome:
         if reported is not None:
             self._complaints.has_ended.wait(_SECONDS_FOR_LAST_WORDS)
+        self.pid = None
         return Outcome(reported)
 
     def close(self) -> None:
         self._complaints.is_muted = True
         self._end_wine()
+        if self._memory:
+            self._memory.close()
         if self._process:
             self._process.kill()
             self._process.wait()
@@ -193,12 +230,11 @@ class _Complaints:
     def _pump(self, pipe: int, on_failure: Callable[[], None]) -> None:
         with open(pipe, "rb", buffering=0) as reader:
             pending = b""
-            while not re.search(rb"Remote debugging from host.*\n", self.greeting):
-                if not (chunk := reader.read(1)):
-                    break
-                self.greeting += chunk
-                if self.greeting.endswith(b"Listening on port"):
+            while not pending.startswith(b"Remote debugging from host") and (pending := reader.readline()):
+                self.greeting = self.greeting[-1000:] + pending
+                if pending.startswith(b"Listening on port"):
                     self.is_listening.set()
+            pending = b""
             while chunk := reader.read(1 << 16):
                 pending += chunk
                 if _GIVING_UP in pending:

@@ -47,21 +47,21 @@ def record_distant(
 
 
 def _watch(session: Session, stub: Stub, server: Server, on_start: Callable[[], None]) -> Outcome:
-    """A signal that cannot be passed on ends the recording, and with it a program that stmtprof started."""
+    """A signal goes on to the program if that runs here. Otherwise it ends the recording."""
     received: list[int] = []
 
     def relay(number: int) -> None:
-        if not server.hears_terminal:
-            received.append(number)
+        received.append(number)
+        if server.is_remote:
             stub.interrupt()
-        elif witness and server.pid and not witness.also_got(number):
+        elif server.pid and not (witness and witness.also_got(number)):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(server.pid, number)
 
     def enough() -> bool:
-        return bool(received)
+        return server.is_remote and bool(received)
 
-    witness = Witness() if server.pid else None
+    witness = Witness() if server.pid and server.hears_terminal else None
     with contextlib.closing(witness) if witness else contextlib.nullcontext(), catching(relay):
         try:
             session.measure(enough, on_start)
@@ -69,7 +69,9 @@ def _watch(session: Session, stub: Stub, server: Server, on_start: Callable[[], 
             session.lose_counts(str(why))
         outcome = stub.outcome(enough)
     session.note_end()
-    return Outcome(-received[0]) if outcome.status is None and received and not server.is_remote else outcome
+    if received and not (outcome.status or server.hears_terminal or server.is_remote):
+        return Outcome(-received[-1])  # Wine says 0 for a program that a signal has ended
+    return outcome
 
 
 def _check_same_program(stub: Stub, binary: Binary) -> None:

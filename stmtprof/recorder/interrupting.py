@@ -37,7 +37,6 @@ class InterruptingSampler:
         self._by_cpu = instruments.options.clock == "cpu"
         self._tally, self._witness = tally, witness
         tally.name = "interruption"
-        self.ending: set[int] = set()  # threads to leave alone
         self._latencies: deque[float] = deque(maxlen=_LATENCIES_KEPT)
         self._unsampled = self._cost = 0.0
         self._period = _FIRST_PERIOD_SECONDS
@@ -60,8 +59,8 @@ class InterruptingSampler:
         if stop.reason is Reason.INTERRUPTED:
             # If nobody here asked during this stretch, a hit overtook the request and the place is no chance.
             if asked_at is not None:
-                until = self._now() if self._by_cpu else asked_at  # the wall clock goes on while GDB listens
-                self._sample(space, self._unsampled + until - began)
+                until = max(asked_at, self._now() - latency / 2)
+                self._sample(space, self._unsampled + until - began, stop.caught)
                 self._unsampled = 0.0
         elif stop.reason is Reason.HIT:
             self._latencies.append(seconds := self._now() - began)
@@ -83,11 +82,9 @@ class InterruptingSampler:
                 if not self._debugger.interrupt():
                     self._asked_at = None
 
-    def _sample(self, space: Space, seconds: float) -> None:
+    def _sample(self, space: Space, seconds: float, caught: int | None) -> None:
         began = time.monotonic()
-        threads = self._debugger.threads()
-        self.ending.intersection_update(threads)
-        threads = [thread for thread in threads if thread not in self.ending]
+        threads = [caught] if caught and self._by_cpu else self._debugger.threads()
         shares = self._shares(threads) if self._by_cpu and len(threads) > 1 else dict.fromkeys(threads, 1.0)
         stacks = {thread: self._stack(space, thread) for thread, share in shares.items() if share}
         for thread, stack in stacks.items():

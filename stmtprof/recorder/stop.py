@@ -31,8 +31,7 @@ _LOADER_HOOK = "_dl_debug_state"
 _VFORKS = ("vfork", "posix_spawn", "posix_spawnp")
 _HOOKS = (_LOADER_HOOK, "fork", *_VFORKS)
 _NEW_THREAD = "pthread_create"
-# gdbserver.exe gives up if it meets a thread that is gone, so samples must keep clear of those that are going.
-_WINDOWS_EXITS = ("RtlExitUserThread", "RtlExitUserProcess", "NtTerminateProcess")
+_END_OF_THREAD = "RtlExitUserThread"
 _STAMPS_AT_ONCE = 1024
 _POLL_SECONDS = 0.005
 _PROGRESS_SECONDS, _LONGEST_SILENCE_SECONDS = 5.0, 60.0
@@ -83,7 +82,7 @@ class StopEngine:
             # It came there from outside the window, by no edge that was counted.
             subject, site = self._table[self._planted[start.address]]
             account = self._with.ledger.accounts[self._space.pid, start.thread]
-            account.counters[subject.first_counter + site.graph.first_counter + site.block] -= 1
+            account.counters[subject.counter(site.graph, site.block)] -= 1
             account.cuts[subject, site.address] -= 1
             self._take(start)
 
@@ -141,7 +140,7 @@ class StopEngine:
             for number, hits in thread.hits.items():
                 subject, site = self._table[number]
                 if site.starts_block:
-                    counter = subject.first_counter + site.graph.first_counter + site.block
+                    counter = subject.counter(site.graph, site.block)
                     yield (self._space.pid, tid), counter, np.array([hits])
 
     def leave(self) -> None:
@@ -203,8 +202,8 @@ class StopEngine:
         if name == _LOADER_HOOK:
             self._take_libraries()
             return
-        if name in _WINDOWS_EXITS:
-            self._take_exit(name, thread)
+        if name == _END_OF_THREAD and self._with.distant:
+            self._with.distant.note_ending(thread)
             return
         if name == _NEW_THREAD:
             self._give_up_on_threads()
@@ -225,14 +224,6 @@ class StopEngine:
             self._with.ledger.lose_counts(
                 f"{self._debugger.description} misses the hits of other threads while a child process starts."
             )
-
-    def _take_exit(self, name: str, thread: int) -> None:
-        if self._interrupter and name.endswith("Thread"):
-            self._interrupter.ending.add(thread)
-        elif self._interrupter and self._with.distant:
-            self._interrupter.close()
-            self._interrupter = None
-            self._with.distant.settle(thread)
 
     def _give_up_on_threads(self) -> None:
         self._abandon(
@@ -258,9 +249,7 @@ class StopEngine:
     def _drop(self, addresses: Collection[int]) -> None:
         for address in addresses:
             subject, site = self._table[self._planted.pop(address)]
-            self._with.ledger.stopped_counters.add(
-                subject.first_counter + site.graph.first_counter + site.block
-            )
+            self._with.ledger.stopped_counters.add(subject.counter(site.graph, site.block))
         self._debugger.remove([address for address in addresses if address not in self._ends])
 
     def _witness(self, thread: int, address: int, place: Place) -> None:
@@ -274,10 +263,10 @@ class StopEngine:
 
     def _hooks_in(self, image: Image) -> dict[int, str]:
         distant, in_libc = self._with.distant, is_c_library(image.mapping.path)
-        if self._with.sampler and image.mapping.path.lower().endswith("ntdll.dll") and image.file.binary:
+        if image.mapping.path.lower().endswith("ntdll.dll") and image.file.binary:
             bias = image.mapping.start - image.file.binary.text_address
-            symbols = {each.name.strip("_").partition("@")[0]: each for each in image.file.binary.symbols}
-            return {bias + symbols[name].address: name for name in _WINDOWS_EXITS if name in symbols}
+            ends = (each for each in image.file.binary.symbols if _END_OF_THREAD in each.name)
+            return {bias + each.address: _END_OF_THREAD for each in ends}
         binary = image.file.binary if in_libc or (distant and image.is_program) else None
         if binary is None or binary.system != LINUX or (binary.interpreter and not in_libc):
             return {}
@@ -383,9 +372,7 @@ class StopEngine:
         for number in numbers:
             subject, site = self._table[number]
             if site.starts_block and thread.hits[number]:
-                account.counters[subject.first_counter + site.graph.first_counter + site.block] += (
-                    thread.hits[number]
-                )
+                account.counters[subject.counter(site.graph, site.block)] += thread.hits[number]
         for before, number in pairwise(numbers):
             subject, site = self._table[number]
             if not site.starts_block and before == number - 1 and thread.hits[before] != thread.hits[number]:

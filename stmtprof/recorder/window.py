@@ -63,7 +63,7 @@ class Window:
         assert self.end
         address = hit.address - self.bias
         if place := place_at(subject, address):
-            account.counters[subject.first_counter + place.graph.first_counter + place.block] += 1
+            account.counters[subject.counter(place.graph, place.block)] += 1
             for each in {address, self.end.addresses[address]}:
                 account.cuts[subject, each] += 1
 
