@@ -1,7 +1,7 @@
 """The blocks of all graphs of a plan as columns, to count them at once and to keep them in the cache."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from stmtprof.breakpoints.arrays import Flags, Indices, Ragged, distinct, indices
 from stmtprof.breakpoints.flow import Block, Graph
-from stmtprof.breakpoints.listing import Way
+from stmtprof.breakpoints.listing import WAYS
 from stmtprof.breakpoints.outline import NONE
 
-_WAYS = {way.value: way for way in Way}
 _NO_TARGET = (1 << 64) - 1
 
 
@@ -56,7 +55,7 @@ class BlockTable:
             others[index] = tuple((self.others.take(np.array([first + index]))[1] - first).tolist())
         columns: list[Iterable[Any]] = [
             *(column[span].tolist() for column in (self.start, self.last, self.end)),
-            map(_WAYS.__getitem__, self.way[span].tolist()),
+            map(WAYS.__getitem__, self.way[span].tolist()),
             [None if each == _NO_TARGET else each for each in self.target[span].tolist()],
             within_graph(self.follower),
             within_graph(self.taken),
@@ -121,22 +120,20 @@ def _predecessors(follower: Indices, taken: Indices, others: Ragged) -> Ragged:
     return Ragged(np.bincount(edges >> 32, minlength=len(blocks)), edges & 0xFFFF_FFFF)
 
 
-_KEPT = tuple(field.name for field in fields(Graph) if field.name not in ("blocks", "starts"))
-
-
 class PackedGraph(Graph):
     """A graph from the cache. It takes its blocks from the table when they are needed. Most never are."""
 
     __slots__ = ("_size", "_table")
 
     def __init__(self, table: BlockTable, packed: tuple[Any, ...]) -> None:
-        self._table, self._size = table, packed[0]
-        for name, value in zip(_KEPT, packed[1:], strict=True):
-            setattr(self, name, value)
+        self._table = table
+        self._size, self.body, self.entry, self.side_entries, self.edge_counters, self.no_ops = packed[1:]
+        self.first_counter = packed[0]
 
     @staticmethod
     def pack(graph: Graph) -> tuple[Any, ...]:
-        return len(graph.blocks), *attrgetter(*_KEPT)(graph)
+        rest = (graph.body, graph.entry, graph.side_entries, graph.edge_counters, graph.no_ops)
+        return graph.first_counter, len(graph.blocks), *rest
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("blocks", "starts"):

@@ -1,24 +1,37 @@
 """What a processor's decoder finds in a body of code. Addresses are file addresses."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum, auto
+from typing import Any, ClassVar
 
 from stmtprof.breakpoints.binary import Binary
 
 
-class Way(IntEnum):
-    """How control leaves an instruction."""
+class Way(int):
+    """How control leaves an instruction.
 
-    FALL = auto()
-    JUMP = auto()
-    BRANCH = auto()
-    CALL = auto()
-    INDIRECT_JUMP = auto()
-    INDIRECT_CALL = auto()
-    SYSTEM_CALL = auto()
-    RETURN = auto()
-    HALT = auto()
+    Not an enum: Python 3.11 takes five times as long to look up a member, and planning looks up millions.
+    """
 
+    FALL: ClassVar["Way"]
+    JUMP: ClassVar["Way"]
+    BRANCH: ClassVar["Way"]
+    CALL: ClassVar["Way"]
+    INDIRECT_JUMP: ClassVar["Way"]
+    INDIRECT_CALL: ClassVar["Way"]
+    SYSTEM_CALL: ClassVar["Way"]
+    RETURN: ClassVar["Way"]
+    HALT: ClassVar["Way"]
+
+    def __repr__(self) -> str:
+        return f"Way.{list(Way.__annotations__)[self - 1]}"
+
+    def __reduce__(self) -> Any:
+        return repr(self)  # a name, so that pickle gives back this very object
+
+
+WAYS = {number: Way(number) for number in range(1, len(Way.__annotations__) + 1)}
+for _name, _way in zip(Way.__annotations__, WAYS.values(), strict=True):
+    setattr(Way, _name, _way)
 
 CALLS = (Way.CALL, Way.INDIRECT_CALL)
 DEAD_ENDS = (Way.JUMP, Way.INDIRECT_JUMP, Way.RETURN, Way.HALT)

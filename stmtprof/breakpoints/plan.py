@@ -115,6 +115,12 @@ class Plan:
             inlining[outward] = inlinings["parent"][inlining[outward]]
         return np.where(self.selected_statements[statements], statements, NONE)
 
+    def counted(self) -> Flags:
+        """By counter, whether its body has not been given up."""
+        is_kept = np.zeros(self.counters + 1, bool)
+        is_kept[[graph.first_counter for graph in self.graphs.values()]] = True
+        return is_kept[self.block_table.first]
+
     def is_selected(self, statement: int) -> bool:
         return self.selected_statements.item(statement)
 

@@ -8,6 +8,7 @@ outline ── plan ─┬─ outcomes of its decisions
 import hashlib
 import os
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,19 +37,20 @@ class Outlined:
 
     def __init__(self, binary: Binary, source_map: Sequence[tuple[str, str]]) -> None:
         self.binary = binary
-        self.digest = hashlib.sha256(binary.content).hexdigest()
         places = (os.path.abspath(binary.path), os.path.realpath(binary.path))
         moves = [(old, os.path.abspath(new)) for old, new in source_map]
         # Symbols may have come from a separate file.
-        self.entry: Entry[tuple[Observations, Outline]] = Entry(
-            (binary.path, places, moves), (self.digest, list(zip(*binary.symbols, strict=True)))
-        )
-        stored = self.entry.load()
-        if stored is None or not still_hold(stored[0]):
+        basis = list(zip(*binary.symbols, strict=True))
+        self.entry: Entry[tuple[str, Observations, Outline]] = Entry((binary.path, places, moves), basis)
+        with ThreadPoolExecutor(1) as executor:
+            hashing = executor.submit(hashlib.sha256, binary.content)
+            stored = self.entry.load()
+            self.digest = hashing.result().hexdigest()
+        if stored is None or stored[0] != self.digest or not still_hold(stored[1]):
             with observing() as observations:
-                stored = observations, read_outline(binary, source_map)
+                stored = self.digest, observations, read_outline(binary, source_map)
             self.entry.save(stored)
-        self.outline = stored[1]
+        self.outline = stored[2]
 
 
 @dataclass

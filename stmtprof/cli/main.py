@@ -2,13 +2,13 @@
 
 import signal
 import sys
-import traceback
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from typing import NoReturn
 
 from stmtprof.cli import annotate, attach, cover, diff, doctor, merge, report, run
 from stmtprof.cli.command import Command, UsageError
+from stmtprof.cli.haste import Haste
 from stmtprof.errors import Error, ProgramNotExecutableError, ProgramNotFoundError
 from stmtprof.reports.terminal import tell
 
@@ -46,7 +46,15 @@ class _ShowCompletion(Action):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    """Without `argv` it takes the process for its own."""
+    if argv is not None:
+        return _execute(list(argv))
+    haste = Haste()
+    haste.status = _execute(sys.argv[1:])
+    return haste.status
+
+
+def _execute(words: list[str]) -> int:
     command = next((command for command in _COMMANDS if words[:1] == [command.name]), None)
     try:
         if command is None:
@@ -63,6 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell(f"stmtprof: {error.strerror or error}{f': {error.filename}' if error.filename else '.'}")
         return _failure_status(command, error)
     except Exception as error:
+        import traceback
+
         # Left to Python, this would exit with 1, which `run` reserves for the program.
         tell(f"{traceback.format_exc()}stmtprof: this is a bug in stmtprof. Please report it.")
         return _failure_status(command, error)

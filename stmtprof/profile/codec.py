@@ -24,9 +24,11 @@ def encode(column: Column, values: Iterable[Any]) -> bytes:
     """The numbers may be numpy's."""
     if column.encoding == "json":
         if column.kind is float:  # or a time of 0 might come back as an integer
-            values = (None if value is None else float(value) for value in values)
+            values = [None if value is None else float(value) for value in values]
         return _compressed(json.dumps(list(values), separators=(",", ":"), default=index).encode())
-    numbers = array(_ARRAY_TYPES[column.encoding], list(map(bool, values) if column.kind is bool else values))
+    if not isinstance(values, array):
+        values = list(map(bool, values) if column.kind is bool else values)
+    numbers = array(_ARRAY_TYPES[column.encoding], values)
     if sys.byteorder == "big":
         numbers.byteswap()
     return _compressed(numbers.tobytes())

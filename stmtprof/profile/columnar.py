@@ -1,11 +1,12 @@
 """A profile by columns, as the file and the tables have it, which spares making an object for each row."""
 
+from array import array
 from collections.abc import Iterable, MutableSequence
 from operator import attrgetter
 from typing import Any
 
 from stmtprof.profile.data import ProfileData
-from stmtprof.profile.schema import TABLES
+from stmtprof.profile.schema import TABLES, Column
 
 _ROW_TYPES = {table.name: table.row_type for table in TABLES}
 
@@ -18,15 +19,20 @@ class ColumnarProfile(ProfileData):
 
     @classmethod
     def empty(cls) -> "ColumnarProfile":
-        return cls({table.name: {each.name: [] for each in table.columns} for table in TABLES})
+        return cls({table.name: {each.name: _no_values(each) for each in table.columns} for table in TABLES})
 
     def size(self, table: str) -> int:
         """Like `extend`, only for a table whose rows have not been made."""
         return len(next(iter(self.columns[table].values())))
 
     def extend(self, table: str, /, **columns: Iterable[Any]) -> None:
+        """A column of integers may be given as a numpy array of int64, which is quickest."""
         for name, values in self.columns[table].items():
-            values.extend(columns[name])
+            more: Any = columns[name]
+            if isinstance(values, array) and getattr(more, "dtype", None) == "int64":
+                values.frombytes(more.tobytes())
+            else:
+                values.extend(more)
 
     def __getattr__(self, table: str) -> list[Any]:
         if table not in _ROW_TYPES:
@@ -34,6 +40,10 @@ class ColumnarProfile(ProfileData):
         rows = list(map(_ROW_TYPES[table], *self.columns.pop(table).values()))
         setattr(self, table, rows)
         return rows
+
+
+def _no_values(column: Column) -> MutableSequence[Any]:
+    return array("q") if column.encoding == "int64" else []
 
 
 def column(data: ProfileData, table: str, name: str) -> Iterable[Any]:

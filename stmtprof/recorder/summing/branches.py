@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, is_among, sum_by
+from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, sum_by
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.traffic import Traffic
@@ -16,26 +16,25 @@ class Branches:
 
     def __init__(self, profile: ColumnarProfile, subject: Subject, numbering: Numbering) -> None:
         self._profile = profile
-        plan, outcomes = subject.plan, subject.outcomes
-        bodies = plan.block_table.first[outcomes.blocks.values[outcomes.blocks.starts]]
-        kept = np.flatnonzero(
-            is_among(bodies, indices(graph.first_counter for graph in plan.graphs.values()))
-        )
-        points = distinct(outcomes.statement[kept] << 32 | outcomes.point[kept])[1]
-        firsts, rank = distinct(points << 32 | outcomes.way[kept])
-        numbers = firsts.argsort().argsort() + profile.size("branches")
+        outcomes = subject.outcomes
+        kept = np.flatnonzero(subject.plan.counted()[outcomes.blocks.values[outcomes.blocks.starts]])
+        firsts = np.full(len(outcomes.branch), len(outcomes.branch))
+        np.minimum.at(firsts, outcomes.branch[kept], kept)
+        listed = kept[firsts[outcomes.branch[kept]] == kept]
+        numbers = np.empty_like(firsts)
+        numbers[outcomes.branch[listed]] = np.arange(len(listed)) + profile.size("branches")
 
         # For each way out of a block that is part of a branch: the block, which way it is, and the branch.
-        owners, self._blocks = outcomes.blocks.take(kept)
-        self._positions, self._branches = outcomes.positions.take(kept)[1], numbers[rank[owners]]
+        owners, edges = outcomes.blocks.positions(kept)
+        self._blocks, self._positions = outcomes.blocks.values[edges], outcomes.positions.values[edges]
+        self._branches = numbers[outcomes.branch[kept]][owners]
 
-        listed = kept[np.sort(firsts)]
         targets = numbering.statements[outcomes.target[listed]].tolist()
         profile.extend(
             "branches",
-            statement=numbering.statements[outcomes.statement[listed]].tolist(),
-            point=outcomes.point[listed].tolist(),
-            way=outcomes.way[listed].tolist(),
+            statement=numbering.statements[outcomes.statement[listed]],
+            point=outcomes.point[listed],
+            way=outcomes.way[listed],
             target=[None if target == NONE else target for target in targets],
         )
 
@@ -58,9 +57,9 @@ class Branches:
         telling = (counts != 0) | ~exact
         self._profile.extend(
             "branch_tallies",
-            thread=[thread] * int(telling.sum()),
-            branch=self._branches[chosen[firsts[telling]]].tolist(),
-            count=counts[telling].tolist(),
+            thread=np.full(telling.sum(), thread),
+            branch=self._branches[chosen[firsts[telling]]],
+            count=counts[telling],
             exact=exact[telling].tolist(),
         )
 

@@ -33,14 +33,15 @@ class Numbering:
 
         chosen = np.flatnonzero(selected)
         columns = {name: values[chosen] for name, values in plan.outline.statements.columns.items()}
-        paths = columns["file"].tolist()
-        numbers = {path: self._file(path) for path in dict.fromkeys(paths)}
+        paths = columns["file"]
+        changes = np.flatnonzero(np.append(len(paths) > 0, paths[1:] != paths[:-1]))
+        files_in_turn = indices(map(self._file, paths[changes].tolist()))
         profile.extend(
             "statements",
-            function=indices(self.functions)[columns["function"]].tolist(),
-            file=map(numbers.__getitem__, paths),
-            line=columns["line"].tolist(),
-            last_line=columns["last_line"].tolist(),
+            function=indices(self.functions)[columns["function"]],
+            file=files_in_turn.repeat(np.diff(changes, append=len(paths))),
+            line=columns["line"],
+            last_line=columns["last_line"],
             state=_STATES[np.maximum(2 * measured, missed)[chosen]].tolist(),
         )
 

@@ -3,21 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
 from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, is_among, sum_by
 from stmtprof.breakpoints.flow import Graph
-from stmtprof.breakpoints.listing import CALLS
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.traffic import Traffic
-from stmtprof.profile.data import StatementTally
 from stmtprof.recorder.ledger import Account, Ledger
 from stmtprof.recorder.subjects import Subject
 from stmtprof.recorder.summing.branches import Branches
 from stmtprof.recorder.summing.callees import Callee, Callees, measured_callee
-from stmtprof.recorder.summing.sheet import Edge, Sheet
+from stmtprof.recorder.summing.sheet import Sheet
 
 
 @dataclass(slots=True)
@@ -36,7 +33,7 @@ class Counts:
         self._ledger, self._subject, self._branches, self._callees = ledger, subject, branches, callees
         self._sound = not ledger.counts_are_lower_bounds
         self._graphs = {graph.first_counter: graph for graph in subject.plan.graphs.values()}
-        self._is_measured = is_among(subject.plan.block_table.first, indices(self._graphs))
+        self._is_measured = subject.plan.counted()
         stopped, is_own = self._own(ledger.stopped_counters)
         self._stopped = stopped[is_own].tolist()
         self.reshaped: set[int] = set()  # the profile's statements that ran and head a reshaped loop
@@ -108,7 +105,7 @@ class Counts:
             sum_by(rank, counts, len(firsts)),
             ~any_by(rank, is_bound, len(firsts)),
         )
-        sheet.add_statements(list(map(StatementTally, repeat(sheet.thread), *(c.tolist() for c in columns))))
+        sheet.add_statements(*(column.tolist() for column in columns))
 
     def _enter_columns(self, sheet: Sheet, traffic: Traffic, visited_marks: Indices) -> None:
         marks, parts = self._subject.reading_table.marks, self._subject.reading_table.parts
@@ -120,10 +117,10 @@ class Counts:
         firsts, rank = distinct(parts.statement[chosen] << 32 | parts.column[chosen])
         sheet.profile.extend(
             "column_tallies",
-            thread=[sheet.thread] * len(firsts),
-            statement=sheet.numberings[self._subject].statements[parts.statement[chosen[firsts]]].tolist(),
-            column=parts.column[chosen[firsts]].tolist(),
-            count=sum_by(rank, highest, len(firsts)).tolist(),
+            thread=np.full(len(firsts), sheet.thread),
+            statement=sheet.numberings[self._subject].statements[parts.statement[chosen[firsts]]],
+            column=parts.column[chosen[firsts]],
+            count=sum_by(rank, highest, len(firsts)),
         )
 
     def _enter_functions(self, sheet: Sheet, activity: _Activity) -> None:
@@ -156,21 +153,9 @@ class Counts:
                 tally.exact &= self._sound and not is_bounded
 
     def _enter_calls(self, sheet: Sheet, activity: _Activity) -> None:
-        subject, traffic, table = self._subject, activity.traffic, activity.traffic.blocks
-        calls = [each for each in self._callees.of(subject, traffic, activity.targets) if each[2] > 0]
-        blocks = indices(block for block, _, _ in calls)
-        is_bound = traffic.is_stopped[blocks] | (~table.has_target(blocks) & self._ledger.targets_lost)
-        columns = (
-            table.first[blocks],
-            table.way[blocks],
-            sheet.numberings[subject].statements[subject.plan.innermost_statements(table.last[blocks])],
-            ~is_bound & self._sound,
+        traffic = activity.traffic
+        transfers = self._callees.of(self._subject, traffic, activity.targets)
+        is_lost = ~traffic.blocks.has_target(transfers.block) & self._ledger.targets_lost
+        sheet.calls.add(
+            self._subject, transfers, traffic.is_stopped[transfers.block] | is_lost | (not self._sound)
         )
-        for (block, callee, times), first, way, statement, exact in zip(
-            calls, *(column.tolist() for column in columns), strict=True
-        ):
-            if row := sheet.call(statement, callee):
-                row.calls += times
-                row.exact &= exact
-            edge = Edge(subject, self._graphs[first], block - first, way not in CALLS, callee, row)
-            sheet.edges.setdefault((edge.graph, edge.block), []).append(edge)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection
+from itertools import compress
 
 from stmtprof.breakpoints.patch.runtime import FAULT_SIGNALS
 from stmtprof.profile.columnar import ColumnarProfile
@@ -50,6 +51,7 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
             times.enter(ledger.accounts[thread])
         if thread == (pid, pid):
             run.fault_statement = times.statement_of(fault)
+        sheet.close()
         attributed, shallow = attributed + times.attributed, shallow + times.shallow
 
     doubtful = [n for each in numberings.values() for n in each.statements[each.is_partial].tolist()]
@@ -69,18 +71,19 @@ def make_profile(instruments: Instruments, run: Run, pid: int, cpu_seconds: floa
 
 def _disclaim(profile: ColumnarProfile, doubtful: Collection[int]) -> None:
     """Of these statements, one without a count may have run all the same."""
-    states = profile.columns["statements"]["state"]
-    for number in set(doubtful).difference(t.statement for t in profile.statement_tallies if t.count):
+    states, tallies = profile.columns["statements"]["state"], profile.columns["statement_tallies"]
+    for number in set(doubtful).difference(compress(tallies["statement"], tallies["count"])):
         if states[number] == "measured":
             states[number] = "not_measured"
 
 
 def _about_reshaped_loops(profile: ColumnarProfile, statements: set[int]) -> str:
     counts: Counter[str] = Counter()
-    for tally in profile.statement_tallies:
-        if tally.statement in statements:
-            file, line = (profile.columns["statements"][name][tally.statement] for name in ("file", "line"))
-            counts[f"{os.path.basename(profile.files[file].path)}:{line}"] += tally.count
+    tallies = profile.columns["statement_tallies"]
+    for statement, count in zip(tallies["statement"], tallies["count"], strict=True):
+        if statement in statements:
+            file, line = (profile.columns["statements"][name][statement] for name in ("file", "line"))
+            counts[f"{os.path.basename(profile.files[file].path)}:{line}"] += count
     places = ", ".join(place for place, _ in counts.most_common(_LOOPS_NAMED))
     more = f" and {len(counts) - _LOOPS_NAMED} more" if len(counts) > _LOOPS_NAMED else ""
     return (

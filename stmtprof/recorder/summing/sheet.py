@@ -1,31 +1,12 @@
 """One thread's rows of a profile, made as they are first needed."""
 
-from typing import NamedTuple
-
-from stmtprof.breakpoints.flow import Graph
-from stmtprof.breakpoints.outline import NONE
 from stmtprof.profile import data
 from stmtprof.profile.columnar import ColumnarProfile
 from stmtprof.recorder.ledger import Place
 from stmtprof.recorder.subjects import Subject
-from stmtprof.recorder.summing.callees import Callee
+from stmtprof.recorder.summing.calls import Calls
 from stmtprof.recorder.summing.catalogue import Numbering
-
-
-class Edge(NamedTuple):
-    """A call or tail jump that the thread made."""
-
-    subject: Subject
-    graph: Graph
-    block: int
-    is_tail: bool
-    callee: Callee
-    row: data.CallTally | None  # None if the source has no such call
-
-    @property
-    def place(self) -> Place:
-        statements = self.subject.plan.statements_at(self.graph.blocks[self.block].last)
-        return Place(self.subject, self.graph, self.block, tuple(statements))
+from stmtprof.recorder.summing.tallies import Tallies
 
 
 class Sheet:
@@ -38,26 +19,26 @@ class Sheet:
     ) -> None:
         """`loops` numbers the loops of all threads, by their statement."""
         self.profile, self.numberings, self.thread = profile, numberings, thread
-        self.edges: dict[tuple[Graph, int], list[Edge]] = {}  # by the block that made them
+        self.calls = Calls(numberings, thread)
         self._loop_numbers = loops
-        self._statements: dict[int, data.StatementTally] = {}
+        self._statements = Tallies(data.StatementTally, thread)
+        self._statement_rows: dict[int, int] = {}
         self._functions: dict[int, data.FunctionTally] = {}
-        self._calls: dict[tuple[int, int, str], data.CallTally] = {}
         self._loops: dict[int, data.LoopTally] = {}
 
     def number(self, subject: Subject, statement: int) -> int:
         """The profile's for a statement of an outline."""
         return self.numberings[subject].statements.item(statement)
 
-    def add_statements(self, rows: list[data.StatementTally]) -> None:
+    def add_statements(self, numbers: list[int], counts: list[int], exact: list[bool]) -> None:
         """Statements that have no row yet."""
-        self._statements.update({row.statement: row for row in rows})
-        self.profile.statement_tallies += rows
+        rows = self._statements.add(statement=numbers, count=counts, exact=exact)
+        self._statement_rows.update(zip(numbers, rows, strict=True))
 
     def statement(self, number: int) -> data.StatementTally:
-        if number not in self._statements:
-            self.add_statements([data.StatementTally(self.thread, number)])
-        return self._statements[number]
+        if number not in self._statement_rows:
+            self.add_statements([number], [0], [True])
+        return self._statements[self._statement_rows[number]]
 
     def function(self, number: int) -> data.FunctionTally:
         if number not in self._functions:
@@ -85,16 +66,6 @@ class Sheet:
         around = subject.reading_table.loops.around(place.graph.first_counter + place.block)
         return list({row.loop: row for row in (self.loop(subject, each) for each in around)}.values())
 
-    def call(self, statement: int, callee: Callee) -> data.CallTally | None:
-        """None if the source has no such call."""
-        if statement == NONE or (callee.graph and not callee.graph.body.is_call):
-            return None
-        function = NONE
-        if callee.subject and callee.graph:
-            function = self.numberings[callee.subject].functions[callee.graph.body.function]
-        key = (statement, function, callee.name)
-        if key not in self._calls:
-            row = data.CallTally(self.thread, statement, None if function == NONE else function, callee.name)
-            self._calls[key] = row
-            self.profile.call_tallies.append(row)
-        return self._calls[key]
+    def close(self) -> None:
+        self._statements.enter(self.profile, "statement_tallies")
+        self.calls.tallies.enter(self.profile, "call_tallies")

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain
 
-from stmtprof.breakpoints.flow import Graph
 from stmtprof.profile import data
 from stmtprof.recorder.ledger import UNKNOWN_CALLERS, Account, Ledger, Link, Place, Stack
-from stmtprof.recorder.summing.sheet import Edge, Sheet
+from stmtprof.recorder.summing.calls import Edge
+from stmtprof.recorder.summing.sheet import Sheet
 
 _Row = data.StatementTally | data.FunctionTally | data.CallTally | data.LoopTally
 _LONGEST_TAIL = 6
@@ -27,12 +27,6 @@ class Times:
         self._ledger, self._sheet, self._sampled = ledger, sheet, sampled
         self._shares: dict[int, _Share] = {}
         self._rows: dict[int, _Row] = {}
-        self._callers: defaultdict[Graph | None, list[Edge]] = defaultdict(list)
-        self._tails: defaultdict[Graph | None, list[Edge]] = defaultdict(list)
-        for edge in chain.from_iterable(sheet.edges.values()):
-            self._callers[edge.callee.graph].append(edge)
-            if edge.is_tail:
-                self._tails[edge.graph].append(edge)
         self.attributed = 0.0
         self.shallow = 0.0  # seconds whose outer callers are not known
 
@@ -96,18 +90,18 @@ class Times:
         seen = {self._ledger.links[each].place.graph for each in links}
         group = {self._ledger.links[each].place.graph for each in links[-1:]}
         while callers := [
-            edge for graph in group for edge in self._callers[graph] if edge.graph not in group
+            edge for graph in group for edge in self._sheet.calls.into(graph) if edge.place.graph not in group
         ]:
-            if recursive := {edge.graph for edge in callers} & seen:
+            if recursive := {edge.place.graph for edge in callers} & seen:
                 group |= recursive
             elif len(callers) == 1:
                 links.append(self._ledger.link(callers[0].place, True, callers[0].callee.graph))
-                group = {callers[0].graph}
+                group = {callers[0].place.graph}
                 seen |= group
             else:
                 self.shallow += seconds
                 break
-            if len(links) > len(stack) + len(self._callers):
+            if len(links) > len(stack) + len(self._sheet.calls):
                 break
         return tuple(links)
 
@@ -138,18 +132,21 @@ class Times:
         return id(row)
 
     def _edges_to_below(self, link: Link) -> list[Edge]:
-        edges = self._sheet.edges.get((link.place.graph, link.place.block), [])
+        edges = self._sheet.calls.made_at(link.place)
         return [edge for edge in edges if edge.callee.graph is link.below]
 
     def _path(self, link: Link) -> list[Edge]:
         """The call that a frame is in, then the tail jumps that led on from it, which leave no frame."""
-        edges = self._sheet.edges.get((link.place.graph, link.place.block), [])
-        direct = self._edges_to_below(link) or [edge for edge in edges if edge.callee.graph is None]
+        edges = self._sheet.calls.made_at(link.place)
+        direct = [edge for edge in edges if edge.callee.graph is link.below]
+        direct = direct or [edge for edge in edges if edge.callee.graph is None]
         if direct or not self._sampled:
             return direct[:1]
         paths = [[edge] for edge in edges]
         for _ in range(_LONGEST_TAIL):
-            paths = [[*path, tail] for path in paths[:1000] for tail in self._tails[path[-1].callee.graph]]
+            paths = [
+                [*path, tail] for path in paths[:1000] for tail in self._sheet.calls.tails_of(path[-1].callee)
+            ]
             found = [path for path in paths if path[-1].callee.graph is link.below]
             if len(found) == 1:
                 return found[0]

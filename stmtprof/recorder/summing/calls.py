@@ -1,0 +1,110 @@
+"""The calls and tail jumps that one thread made: as rows of the profile, and as edges between bodies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, sum_by
+from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.listing import CALLS
+from stmtprof.breakpoints.outline import NONE
+from stmtprof.profile.data import CallTally
+from stmtprof.recorder.ledger import Place
+from stmtprof.recorder.subjects import Subject
+from stmtprof.recorder.summing.callees import Callee, Transfers
+from stmtprof.recorder.summing.catalogue import Numbering
+from stmtprof.recorder.summing.tallies import Tallies
+
+
+class Edge(NamedTuple):
+    place: Place
+    callee: Callee
+    row: CallTally | None  # None if the source has no such call
+
+
+@dataclass
+class _Made:
+    """In one subject."""
+
+    transfers: Transfers
+    rows: Indices  # for each, or NONE
+
+
+class Calls:
+    def __init__(self, numberings: Mapping[Subject, Numbering], thread: int) -> None:
+        self.tallies = Tallies(CallTally, thread)
+        self._numberings = numberings
+        self._made: dict[Subject, _Made] = {}
+        self._into: dict[Graph, list[Edge]] = {}
+
+    def __len__(self) -> int:
+        return sum(len(made.rows) for made in self._made.values())
+
+    def add(self, subject: Subject, transfers: Transfers, is_bound: Flags) -> None:
+        plan = subject.plan
+        sites = plan.innermost_statements(plan.block_table.last[transfers.block])
+        statements = self._numberings[subject].statements[sites]
+        # Several bodies can be one function of the source.
+        numbers: dict[tuple[int | None, str], int] = {}
+        called = indices(
+            numbers.setdefault((self._function(callee), callee.name), len(numbers))
+            if callee.graph is None or callee.graph.body.is_call
+            else NONE
+            for callee in transfers.callees
+        )[transfers.callee]
+        chosen = np.flatnonzero((statements != NONE) & (called != NONE))
+        firsts, rank = distinct(statements[chosen] << 32 | called[chosen])
+        callees = list(map(list(numbers).__getitem__, called[chosen[firsts]].tolist()))
+        added = self.tallies.add(
+            statement=statements[chosen[firsts]].tolist(),
+            callee=[function for function, _ in callees],
+            callee_name=[name for _, name in callees],
+            calls=sum_by(rank, transfers.times[chosen], len(firsts)).tolist(),
+            exact=(~any_by(rank, is_bound[chosen], len(firsts))).tolist(),
+        )
+        self._made[subject] = _Made(transfers, np.full(len(statements), NONE))
+        self._made[subject].rows[chosen] = added.start + rank
+
+    def made_at(self, place: Place) -> list[Edge]:
+        return self._between(place.subject, place.graph, place.block, place.block + 1)
+
+    def tails_of(self, callee: Callee) -> list[Edge]:
+        if not (callee.subject and (graph := callee.graph)):
+            return []
+        return self._between(callee.subject, graph, 0, len(graph.blocks), only_tails=True)
+
+    def into(self, graph: Graph) -> list[Edge]:
+        if graph not in self._into:
+            self._into[graph] = [
+                self._edge(subject, index)
+                for subject, made in self._made.items()
+                for index in np.flatnonzero(made.transfers.callee == made.transfers.number_of(graph)).tolist()
+            ]
+        return self._into[graph]
+
+    def _between(
+        self, subject: Subject, graph: Graph, start: int, end: int, *, only_tails: bool = False
+    ) -> list[Edge]:
+        if subject not in self._made:
+            return []
+        blocks, ways = self._made[subject].transfers.block, subject.plan.block_table.way
+        span = range(*blocks.searchsorted((graph.first_counter + start, graph.first_counter + end)).tolist())
+        return [self._edge(subject, at) for at in span if not (only_tails and ways.item(blocks[at]) in CALLS)]
+
+    def _edge(self, subject: Subject, index: int) -> Edge:
+        made, plan = self._made[subject], subject.plan
+        block, row = made.transfers.block.item(index), made.rows.item(index)
+        graph = plan.graph_at(plan.block_table.start.item(block))
+        assert graph
+        statements = tuple(plan.statements_at(plan.block_table.last.item(block)))
+        callee = made.transfers.callees[made.transfers.callee[index]]
+        place = Place(subject, graph, block - graph.first_counter, statements)
+        return Edge(place, callee, None if row == NONE else self.tallies[row])
+
+    def _function(self, callee: Callee) -> int | None:
+        if not (callee.subject and callee.graph):
+            return None
+        number = self._numberings[callee.subject].functions[callee.graph.body.function]
+        return None if number == NONE else number

@@ -1,0 +1,47 @@
+"""Work that goes to another core comes back as if it had been done here."""
+
+import os
+import sys
+import textwrap
+
+from support.running import run
+
+CORES = min(len(os.sched_getaffinity(0)), 4)
+
+
+def printed(code):
+    """In a process of its own, since one with threads, as pytest has, does not fork."""
+    start = "import os, signal, time\nfrom stmtprof.forking import *\nhere = os.getpid()\n"
+    result = run([sys.executable, "-c", start + textwrap.dedent(code)])
+    assert result.stderr == b""
+    return result.stdout.decode().split()
+
+
+def test_shares_keep_their_order_and_use_each_core():
+    assert printed("""
+        shares = in_shares(lambda share: (os.getpid(), share), range(100), [1] * 100, 10)
+        print([each for _, share in shares for each in share] == list(range(100)), len(dict(shares)))
+        print(in_shares(lambda share: os.getpid() == here, range(100), [1] * 100, 60))
+    """) == ["True", str(CORES), "[True]"]
+
+
+def test_work_that_fails_there_is_done_here():
+    assert printed("""
+        print(Errand(lambda: os.getpid() == here or os.kill(os.getpid(), signal.SIGKILL)).result())
+        try:
+            Errand(lambda: 1 / 0).result()
+        except ZeroDivisionError:
+            print("raised")
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        print(Errand(lambda: 5).result())
+    """) == ["True", "raised", "5"]
+
+
+def test_work_that_nobody_waits_for_is_ended():
+    assert printed("""
+        Errand(lambda: time.sleep(1000))
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            print("none")
+    """) == ["none"]
