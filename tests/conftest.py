@@ -32,6 +32,14 @@ def private_cache(shared_path):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_wine_prefix(shared_path):
+    """The first test that needs Wine makes it. The user's own is left alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WINEPREFIX", str(shared_path / "wine"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def builder(shared_path):
     """Compiles each program once."""

@@ -127,7 +127,8 @@ def test_transfers_and_jump_tables(target, flags, tmp_path):
     assert plan.binary.target == TARGETS[target].described
     assert_transfers_as_objdump_says(target, plan)
     assert_tables_as_assembled(target, plan, next(tmp_path.glob("*.s")).read_text())
-    assert {plan.imported_name(block.way, block.target) for _, block in blocks_of(plan)} == {"puts", None}
+    called = {plan.imported_name(each.way, each.target) for _, each in blocks_of(plan) if each.target}
+    assert called == {"puts", None}
 
 
 @pytest.mark.parametrize(
