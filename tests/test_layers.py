@@ -12,7 +12,7 @@ from support.samples import PROGRAMS
 import stmtprof
 
 PACKAGE = Path(stmtprof.__file__).parent
-LEAVES = {"csv_text", "errors", "paths", "selection"}
+LEAVES = {"csv_text", "errors", "garbage", "paths", "selection"}
 MAY_IMPORT = {
     "csv_text": set(),
     "errors": set(),
@@ -20,6 +20,7 @@ MAY_IMPORT = {
     "selection": {"errors", "paths"},
     "cache": set(),
     "forking": set(),
+    "garbage": set(),
     "breakpoints": LEAVES | {"cache", "forking"},
     "backends": LEAVES,
     "profile": LEAVES,
@@ -75,3 +76,8 @@ def test_a_run_and_its_summary_load_nothing_slow(builder, tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in told.splitlines()}
     assert "Saved stmtprof.db" in told and "numpy" in loaded
     assert loaded & slow == set()
+
+
+def test_the_debugger_can_start_before_numpy_is_loaded():
+    code = "import sys, stmtprof.cli.main, stmtprof.recorder.record; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,17 +1,17 @@
 """Saving and loading a profile. docs/profile-format.md describes the file."""
 
-import gc
 import json
 import os
 import sqlite3
 from collections.abc import Iterator, MutableSequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Any
 from urllib.parse import quote
 
 from zstandard import ZstdError
 
 from stmtprof.errors import Error
+from stmtprof.garbage import without_collection
 from stmtprof.profile import columnar
 from stmtprof.profile.atomic import replacing
 from stmtprof.profile.codec import decode, encode
@@ -47,7 +47,7 @@ def save(data: ProfileData, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> ProfileData:
     """Read a profile. Every value of the result has its declared type, and every index is in range."""
     stored = load_columns(path)
-    with _without_collection():
+    with without_collection():
         return ProfileData(*(getattr(stored, table.name) for table in TABLES))
 
 
@@ -97,18 +97,6 @@ def _encoded_columns(data: ProfileData) -> Iterator[tuple[str, str, bytes]]:
         for column in table.columns:
             values = columnar.column(data, table.name, column.name)
             yield f"{table.name}.{column.name}", column.encoding, encode(column, values)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A profile is up to a million objects without a cycle. Searching them as they come doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _read_tables(database: sqlite3.Connection) -> ColumnarProfile:

@@ -14,7 +14,7 @@ from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
-from stmtprof.recorder.session import Session, has_conditions, open_session
+from stmtprof.recorder.session import Session, open_session
 
 _BYTES_COMPARED = 4096
 _LEAST_ALIKE = 0.8  # a loader may have relocated some
@@ -32,7 +32,7 @@ def record_distant(
     binary = read_binary(os.path.realpath(venue.path))
     server.check_loader(binary.interpreter)
     with contextlib.closing(server):
-        stub = Stub(server, symbols=has_conditions(options), frames=options.timing == "sample")
+        stub = Stub(server, symbols=options.has_conditions, frames=options.timing == "sample")
         with open_session(options, venue, stub, distant=stub) as session:
             server.start(command, environment)
             session.plan(command[0], binary, 0)

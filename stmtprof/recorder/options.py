@@ -35,6 +35,15 @@ class Options:
     watcher: "Watcher | None" = None  # gets snapshots during the run
     trap_vacated: bool = False  # for tests: crash the program if it ever runs code that was moved
 
+    @property
+    def has_conditions(self) -> bool:
+        """Only they need the debugger to read symbols."""
+        if self.start_at is None and self.end_at is None:
+            return False
+        from stmtprof.breakpoints.locations import split_location  # loads numpy
+
+        return any(split_location(each)[1] for each in (self.start_at, self.end_at) if each is not None)
+
     def settled(self, venue: "Venue") -> "Options":
         """With the defaults filled in. Afterwards a timing of None means that time is not measured."""
         engine = self.engine or ("jump" if venue.has_jump else "stop")

@@ -1,4 +1,7 @@
-"""Records a program that it starts, or one that is running."""
+"""Records a program that it starts, or one that is running.
+
+Whatever needs numpy is imported after the debugger has been started, since each takes a while.
+"""
 
 import contextlib
 import os
@@ -7,22 +10,21 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from stmtprof.backends import procfs
 from stmtprof.backends.choice import open_debugger
-from stmtprof.backends.debugger import Debugger
 from stmtprof.backends.launch import Child, Ended, launch
 from stmtprof.backends.target import recognise, this_machine
 from stmtprof.backends.venue import Venue, choose_venue
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.formats import HEAD_SIZE, is_binary, read_binary
-from stmtprof.breakpoints.processors import processor_of
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
-from stmtprof.recorder.sampling.perf import PerfSampler
-from stmtprof.recorder.session import has_conditions, open_session
+
+if TYPE_CHECKING:
+    from stmtprof.recorder.session import Session
 
 _PATIENCE_SECONDS = 1.0
 _MOST_OVERHEAD = 4  # of counting; a replay that is faster by more did less work
@@ -52,7 +54,7 @@ def record(
         launch, path=path, argv=command, environment=os.environb if environment is None else environment
     )
     input_position = _check_replay() if options.timing == "replay" else None
-    with open_session(options, venue, _open_debugger(options, venue)) as session:
+    with _open_session(options, venue) as session:
         session.plan(command[0], _read_program(command[0], path), os.stat(path).st_ino)
         measure = partial(session.measure, on_start=on_start)
         ended = _watch(start(session.debugger), measure, session.note_end, options.notify)
@@ -70,14 +72,21 @@ def record(
         return session.profile(mode, command, ended.status, ended.cpu_seconds)
 
 
-def _open_debugger(options: Options, venue: Venue) -> Debugger:
+def _open_session(
+    options: Options, venue: Venue, *, attached: bool = False
+) -> contextlib.AbstractContextManager["Session"]:
     interrupts = (options.engine, options.timing) == ("stop", "sample") and not (
         venue.has_jump and _has_perf()
     )
-    return open_debugger(options.backend, symbols=has_conditions(options), frames=interrupts)
+    debugger = open_debugger(options.backend, symbols=options.has_conditions, frames=interrupts)
+    from stmtprof.recorder.session import open_session
+
+    return open_session(options, venue, debugger, attached=attached)
 
 
 def _has_perf() -> bool:
+    from stmtprof.recorder.sampling.perf import PerfSampler
+
     try:
         PerfSampler([os.getpid()]).close()
     except OSError:
@@ -145,6 +154,7 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
             "attach works on Linux, with a process on this machine.\n"
             "Attach with `gdbserver --attach`, and use `stmtprof run --remote`."
         )
+    from stmtprof.breakpoints.formats import read_binary
     from stmtprof.recorder.jump.leftovers import is_being_recorded
 
     link = f"/proc/{pid}/exe"
@@ -176,7 +186,7 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
         leaving.set()
         session.debugger.interrupt()
 
-    with open_session(options, venue, _open_debugger(options, venue), attached=True) as session:
+    with _open_session(options, venue, attached=True) as session:
         is_unchanged = os.path.exists(path) and os.stat(path).st_ino == inode
         binary = read_binary(path if is_unchanged else link)
         binary.path = path
@@ -193,6 +203,9 @@ def attach(pid: int, seconds: float | None, options: Options) -> ProfileData:
 
 def _read_program(name: str, path: str) -> Binary | None:
     """None for what is not a binary. It may be a script; if not, executing it will say what is wrong."""
+    from stmtprof.breakpoints.formats import HEAD_SIZE, is_binary, read_binary
+    from stmtprof.breakpoints.processors import processor_of
+
     if os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID):
         raise Error(
             f"{name} is setuid or setgid, and would lose those rights under a debugger.\n"

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import gc
 import itertools
 import os
 import time
@@ -14,8 +13,8 @@ from stmtprof.backends.debugger import Debugger, DistantDebugger
 from stmtprof.backends.venue import Venue
 from stmtprof.breakpoints.binary import WINDOWS, Binary
 from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines
-from stmtprof.breakpoints.locations import split_location
 from stmtprof.errors import Error
+from stmtprof.garbage import without_collection
 from stmtprof.profile.data import ProfileData, Run
 from stmtprof.recorder.instruments import Engine, Instruments
 from stmtprof.recorder.ledger import NOBODY
@@ -38,20 +37,8 @@ def open_session(
     distant: DistantDebugger | None = None,
 ) -> Iterator["Session"]:
     """Closes the debugger afterwards."""
-    # A plan is millions of objects without cycles, which the collector would go through again and again.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with contextlib.closing(debugger):
-            yield Session(Instruments(options, debugger, attached=attached, distant=distant), venue)
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
-def has_conditions(options: Options) -> bool:
-    """Only they need the debugger to read symbols."""
-    return any(split_location(each)[1] for each in (options.start_at, options.end_at) if each is not None)
+    with without_collection(), contextlib.closing(debugger):
+        yield Session(Instruments(options, debugger, attached=attached, distant=distant), venue)
 
 
 def _engine(instruments: Instruments) -> Engine:
