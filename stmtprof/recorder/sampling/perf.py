@@ -1,7 +1,6 @@
 """Samples with `perf_event_open`, where an ordinary user may."""
 
 import ctypes
-import fcntl
 import mmap
 import os
 import struct
@@ -74,6 +73,8 @@ class PerfSampler:
     """Follows some threads and all that they start. Raises OSError where it is not allowed."""
 
     def __init__(self, threads: Sequence[int], period: int = PERIOD_NANOSECONDS) -> None:
+        import fcntl  # Windows has none, and loads this module
+
         self._seconds = period / 1e9
         self._descriptors: list[int] = []
         self._rings: list[mmap.mmap] = []
