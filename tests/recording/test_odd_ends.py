@@ -67,3 +67,14 @@ def test_a_run_of_tiny_wrappers_is_measured_and_unwinds(builder, tmp_path):
 
     recording.assert_behaved_like(run([wrappers]))
     assert_counts(recording, sample.answers)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("repairs", [0, 1])
+def test_a_fault_on_any_trip_of_a_short_loop(repairs, level, builder, tmp_path):
+    source, trips = PROGRAMS / "interrupted_loop.c", sum(range(1, 12))
+
+    recording = record([builder.build(source, level), str(repairs)], tmp_path)
+
+    counts = [recording.statement(source, each)["count"] for each in ("// before", "// faults", "// after")]
+    assert counts == [trips, trips, trips if repairs else trips - 11]

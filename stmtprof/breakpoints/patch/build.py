@@ -1,6 +1,6 @@
 """From a plan to its patch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -8,11 +8,13 @@ import numpy as np
 from stmtprof.breakpoints.patch import layout
 from stmtprof.breakpoints.patch.assembler import Assembly, assemble
 from stmtprof.breakpoints.patch.copier import Copier
+from stmtprof.breakpoints.patch.counting import Counting
+from stmtprof.breakpoints.patch.dispatch import Dispatch
 from stmtprof.breakpoints.patch.doors import LONG, SHORT, Doors, place_doors
 from stmtprof.breakpoints.patch.emitter import JUMP, SHORT_JUMP, Emitter, Layout, Positions, add_to_words
 from stmtprof.breakpoints.patch.flags import blocks_needing_flags
 from stmtprof.breakpoints.patch.patch import HEADER, Patch
-from stmtprof.breakpoints.patch.runtime import assemble_routines
+from stmtprof.breakpoints.patch.runtime import GLIBC_TID, assemble_routines
 from stmtprof.breakpoints.patch.snippets import Snippets
 from stmtprof.breakpoints.plan import Plan
 from stmtprof.breakpoints.sites import Site
@@ -32,6 +34,8 @@ class PatchBuilder:
 
     def __init__(self, plan: Plan, key: int, detours: Collection[int] = (), *, for_good: bool) -> None:
         self._plan, self._key, self._detours = plan, key, detours
+        # A count that is derived needs to hear of each fault, and that takes the hooks in glibc.
+        self._may_spare = for_good and not detours and key == GLIBC_TID
         self._needing_flags: set[int] = set()
         self._give_up_immovable()
         self._doors = place_doors(plan, detours, for_good)
@@ -48,33 +52,32 @@ class PatchBuilder:
             out.place(out.named[name])
             out.code += bytes(8)
         out.add_routines(routines)
-        copier = Copier(plan, self._doors, out, snippets, self._needing_flags, self._detours, stamps)
+        counting = Counting(plan.counters)
+        for graph in plan.graphs.values() if self._may_spare and not sites else ():
+            counting.spare(graph)
+            counting.unroll(plan.binary, graph, self._needing_flags)
+        copier = Copier(
+            plan, self._doors, out, snippets, counting.spots, self._needing_flags, self._detours, stamps
+        )
         copier.copy_all()
-        runs = np.array(copier.runs, np.int64).reshape(-1, 4)
+        runs = np.array(copier.runs, np.int64).reshape(-1, 5)
         self._aim_displacements(out, runs)
 
         # What follows the code is laid out once the code has its final size.
         done = out.shorten()
-        tables, map_offset = {}, len(done.code) + -len(done.code) % 16
-        position = map_offset + 16 * (len(runs) + 1)
-        for (start, end), label in copier.tables.items():
-            tables[start, end] = done.labels[label] = position
-            position += 4 * (end - start)
-        size = position + -position % layout.PAGE
+        map_offset = len(done.code) + -len(done.code) % 16
+        tables_offset = map_offset + 16 * (len(runs) + 1)
+        tables, table_starts = _tables(done, copier.dispatches.values(), tables_offset)
+        size = tables_offset + tables.nbytes
+        size += -size % layout.PAGE
         done.labels[out.named["mask"]] = size
         done.code = np.pad(done.code, (0, size - len(done.code)))
         holes = out.fill(done)
 
         text_start = self._doors.vacated[0][0]
         address_map = _address_map(done, runs, text_start)
-        done.code[map_offset:][: address_map.nbytes] = address_map.view(np.uint8).ravel()
-        landings = np.array(sorted(copier.landing_labels.items()), np.int64).reshape(-1, 2).T
-        for (start, end), position in tables.items():
-            entries = np.full(end - start, done.labels[out.named["stray"]])
-            addresses, labels = landings[:, slice(*landings[0].searchsorted((start, end)))]
-            entries[addresses - start] = done.labels[labels]
-            entries -= position + 4 * np.arange(end - start)
-            done.code[position : position + 4 * len(entries)] = entries.astype("<i4").view(np.uint8)
+        done.code[map_offset:tables_offset] = address_map.view(np.uint8).ravel()
+        done.code[tables_offset:][: tables.nbytes] = tables.view(np.uint8)
 
         text, text_holes = self._text(copier, done, trap_vacated)
         return Patch(
@@ -83,7 +86,11 @@ class PatchBuilder:
             routines={name: int(done.labels[label]) for name, label in out.named.items()},
             address_map=address_map,
             address_map_offset=map_offset,
-            stretches=_stretches(done, runs, copier.planted),
+            tables=slice(tables_offset, tables_offset + tables.nbytes),
+            table_starts=table_starts,
+            stretches=_stretches(done, runs, out.planted),
+            arrears=runs[:, 4].astype(np.uint8),
+            derivation=counting.derivation(),
             text_start=text_start,
             text=text,
             text_holes=text_holes,
@@ -114,9 +121,12 @@ class PatchBuilder:
         fields = np.array(
             [each for entry in self._plan.graphs for each in listings[entry].displacements], np.int64
         )
-        position, address, length, _ = runs[runs[:, 1].searchsorted(fields, "right") - 1].T
-        copied = fields < address + length
-        out.aim_at_original((position + fields - address)[copied], fields[copied] + 4)
+        fields.sort()
+        position, address, length = runs.T[:3]
+        first, last = fields.searchsorted(address), fields.searchsorted(address + length)
+        run = np.repeat(np.arange(len(runs)), last - first)
+        copied = fields[np.arange(len(run)) + (last - np.cumsum(last - first))[run]]
+        out.aim_at_original(copied + (position - address)[run], copied + 4)
 
     def _text(self, copier: Copier, done: Layout, trap_vacated: bool) -> tuple[np.ndarray, Positions]:
         doors, binary = self._doors, self._plan.binary
@@ -157,8 +167,23 @@ def _fill_with_traps(text: np.ndarray, base: int, doors: Doors) -> None:
         text[start - base : end - base] = original[start - base : end - base]
 
 
+def _tables(done: Layout, dispatches: Iterable[Dispatch], offset: int) -> tuple[Positions, Positions]:
+    """The words of all tables, whose labels this places, and the index of each table's first."""
+    words, starts, count = [np.zeros(0, np.int64)], [], 0
+    for dispatch in dispatches:
+        for table in dispatch.tables:
+            done.labels[table.label] = offset + 8 * count
+            entries = np.full(table.size, done.labels[table.stray])
+            landings = [dispatch.landings[each] for each in table.targets]
+            entries[np.array(table.targets) - table.targets[0]] = done.labels[landings]
+            words += (np.array([table.targets[0], offset + 8 * count + 16]), entries)
+            starts.append(count)
+            count += 2 + table.size
+    return np.concatenate(words), np.array(starts, np.int64)
+
+
 def _address_map(done: Layout, runs: Positions, text_start: int) -> np.ndarray:
-    position, address, length, lead = runs.T
+    position, address, length, lead, _ = runs.T
     position, lead = done.moved(position), done.moved(lead)
     rows = np.column_stack((lead, address - text_start, length, position - lead))
     end = [position[-1] + length[-1] + 1, address[-1] - text_start + length[-1] + 1, 0, 0]

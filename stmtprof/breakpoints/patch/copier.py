@@ -1,18 +1,23 @@
-"""Copies the blocks of a plan, with a counter in front of each."""
+"""Copies the blocks of a plan, with the counters that they need."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+
+from iced_x86 import Instruction
 
 from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.breakpoints.patch import snippets
+from stmtprof.breakpoints.patch.counting import OWED, Spot
+from stmtprof.breakpoints.patch.dispatch import Dispatch
 from stmtprof.breakpoints.patch.doors import Doors
 from stmtprof.breakpoints.patch.emitter import Emitter, condition_of
-from stmtprof.breakpoints.patch.snippets import CALL_FRAME, JUMP_FRAME, Snippets
+from stmtprof.breakpoints.patch.snippets import UNROLLED_TRIPS, Snippets
 from stmtprof.breakpoints.plan import Plan
 
 _COPIED_WHOLE = (Way.FALL, Way.RETURN, Way.HALT, Way.SYSTEM_CALL)
+_RUNNING_ON = (Way.FALL, Way.BRANCH, Way.HALT, Way.SYSTEM_CALL)
 
 
 class Copier:
@@ -24,6 +29,7 @@ class Copier:
         doors: Doors,
         out: Emitter,
         snippets: Snippets,
+        spots: bytearray,
         needing_flags: Collection[int],
         detours: Collection[int],
         stamps: Mapping[int, Sequence[tuple[int, int]]],
@@ -33,52 +39,54 @@ class Copier:
         `needing_flags` holds labels. `stamps` gives the address and number of each site to stamp, by label.
         """
         self._plan, self._doors, self._out, self._snippets = plan, doors, out, snippets
-        self._needing_flags, self._detours, self._stamps = needing_flags, detours, stamps
-        self._passing_flags: set[int] = set()  # the blocks of bodies whose indirect jumps must keep the flags
+        self._spots, self._needing_flags, self._detours, self._stamps = spots, needing_flags, detours, stamps
         self._homebound = _homebound(plan)
-        self._cold: list[Callable[[], None]] = []  # written after all blocks
+        self._copies_all_callers = len(plan.graphs) == len(plan.outline.bodies)
 
+        self.dispatches: dict[Graph, Dispatch] = {}
         self.door_labels: dict[int, int] = {}  # by address
-        self.tables: dict[tuple[int, int], int] = {}  # the label of the table for each range
-        self.landing_labels: dict[int, int] = {}  # by address
         self.call_labels: dict[int, int] = {}  # for the calls in place that go to a copy, by their end
-        # Four numbers for each run of copied bytes: position, address, length, and where the planted code
-        # before it starts if that leaves the stack alone.
+        # Five numbers for each run of copied bytes: position, address, length, where the planted code before
+        # it starts if that leaves the stack alone, and how many passes through its block are not yet counted.
         self.runs: list[int] = []
-        # Two numbers for each piece of planted code: position, and the address that comes next.
-        self.planted: list[int] = []
 
     def copy_all(self) -> None:
-        pieces = []
-        for graph in self._plan.graphs.values():
-            for targets in {block.others for block in graph.blocks if block.way is Way.INDIRECT_JUMP}:
-                for index in targets:
-                    self.landing_labels.setdefault(graph.starts[index], self._out.new_label())
-                if any(graph.first_counter + index in self._needing_flags for index in targets):
-                    self._passing_flags.update(
-                        range(graph.first_counter, graph.first_counter + len(graph.blocks))
-                    )
+        plan, pieces = self._plan, []
+        for graph in plan.graphs.values():
+            if any(block.way is Way.INDIRECT_JUMP for block in graph.blocks):
+                dispatch = Dispatch(plan.binary, graph, self._out, self._snippets, self._needing_flags)
+                self.dispatches[graph] = dispatch
             pieces += [(start, end, graph) for start, end in graph.body.ranges]
         for start, end, graph in sorted(pieces, key=lambda piece: piece[0]):
-            text = self._plan.binary.read(start, end - start)
-            previous = None
-            for index, block in enumerate(graph.blocks):
-                if start <= block.start < end:
-                    self._begin(graph, index, block, previous)
-                    self._copy(graph.first_counter + index, block, text, start)
-                    self._end(graph, index, block, text[block.last - start : block.end - start], end)
-                    previous = block
-        self.planted += (len(self._out.code), 0)
-        while self._cold:
-            self._cold.pop()()
+            self._copy_range(graph, start, end)
+        self._out.catch_up()
 
-    def _begin(self, graph: Graph, index: int, block: Block, previous: Block | None) -> None:
+    def _copy_range(self, graph: Graph, start: int, end: int) -> None:
+        text = self._plan.binary.read(start, end - start)
+        landings = self.dispatches[graph].landings if graph in self.dispatches else {}
+        previous = None
+        for index, block in enumerate(graph.blocks):
+            if start <= block.start < end:
+                label = graph.first_counter + index
+                if block.start in self._doors.jumps or block.start in landings:
+                    self._begin(graph, index, block, previous, block.start in landings)
+                else:
+                    self._out.place(label)
+                transfer = text[block.last - start : block.end - start]
+                if self._spots[label] == Spot.PER_TRIPS:
+                    self._unroll(label, block, text[block.start - start : block.last - start], transfer)
+                else:
+                    self._copy(label, block, text, start)
+                    self._end(graph, index, block, transfer)
+                if block.way is Way.BRANCH:
+                    self._fall(graph, index, block)
+                if block.end == end and block.follower is None and block.way in _RUNNING_ON:
+                    self._out.plant(block.end).add(self._snippets.jump_to_original, original=block.end)
+                previous = block
+
+    def _begin(self, graph: Graph, index: int, block: Block, previous: Block | None, lands: bool) -> None:
         """The ways into a block, each of which ends up at its label."""
         out, label, start = self._out, graph.first_counter + index, block.start
-        is_door, lands = start in self._doors.jumps, start in self.landing_labels
-        if not is_door and not lands:
-            out.place(label)
-            return
         returns = previous is not None and previous.way in CALLS and previous.end == start
         checks = index == graph.entry or (
             returns and previous is not None and not self._returns_home(previous)
@@ -86,86 +94,131 @@ class Copier:
         falls_in = previous is not None and previous.follower == index and not returns
         detour = start in self._detours
 
-        if is_door and not detour:
+        if start in self._doors.jumps and not detour:
             if falls_in and checks:
-                self._plant(start).jump(label)
+                out.plant(start).jump(label)
+            if not falls_in:
+                out.align()
             out.place(self._door_label(start))
             if checks:
-                self._check(start)
+                self._check(start, self._is_r11_free(graph, previous if index != graph.entry else None))
+            if self._spots[label] == Spot.ON_RETURN:
+                self._count(label, False, start)
             falls_in = True
         if lands:
             if falls_in:
-                self._plant(start).jump(label)
-            out.place(self.landing_labels[start])
-            if label in self._needing_flags:
-                self._plant(0).add(self._snippets.recall_flags)
-            self._plant(0).add(self._snippets.land)
+                out.plant(start).jump(label)
+            out.align()
+            self.dispatches[graph].land(label, start)
         out.place(label)
         if detour:
-            self._plant(start).add(self._snippets.jump_to_original, original=start)
+            out.plant(start).add(self._snippets.jump_to_original, original=start)
             out.place(self._door_label(start))
-            self._plant(start).add(self._snippets.check_carefully)
+            out.plant(start).add(self._snippets.check_carefully)
 
     def _door_label(self, address: int) -> int:
         self.door_labels[address] = self._out.new_label()
         return self.door_labels[address]
 
-    def _check(self, address: int) -> None:
+    def _is_r11_free(self, graph: Graph, call: Block | None) -> bool:
+        """After a call, or else at the entry.
+
+        A compiler keeps a value in r11 across a direct call if it sees that the callee leaves it alone.
+        """
+        plan = self._plan
+        if plan.outline.functions[graph.body.function].language == "other":
+            return False
+        if call is None:
+            return self._copies_all_callers
+        return call.way is Way.INDIRECT_CALL and snippets.spoils_r11(self._decode(call))
+
+    def _decode(self, block: Block) -> Instruction:
+        return x86.decode(self._plan.binary, block.last, block.end).decode()
+
+    def _check(self, address: int, is_r11_free: bool) -> None:
         out = self._out
         mismatch, back = out.new_label(), out.new_label()
-        self._plant(address).add(self._snippets.check, mismatch=mismatch)
+        snippet = self._snippets.check_with_r11 if is_r11_free else self._snippets.check
+        out.plant(address).add(snippet, mismatch=mismatch)
         out.place(back)
-
-        def claim() -> None:
-            out.place(mismatch)
-            out.add(self._snippets.mismatch, back=back)
-
-        self._cold.append(claim)
+        out.aside(mismatch, self._snippets.mismatch, back=back)
 
     def _count(self, counter: int, keep_flags: bool, address: int) -> None:
         snippet = self._snippets.count_keeping_flags if keep_flags else self._snippets.count
-        self._plant(address).add(snippet, counter=8 * counter)
+        self._out.plant(address).add(snippet, counter=8 * counter)
 
     def _copy(self, label: int, block: Block, text: bytes, base: int) -> None:
-        out = self._out
-        keep_flags = label in self._needing_flags
-        lead = len(out.code)
-        self._count(label, keep_flags, block.start)
+        out, spot = self._out, self._spots[label]
         start, end = block.start, block.end if block.way in _COPIED_WHOLE else block.last
-        stamps = self._stamps.get(label, ())
-        if keep_flags or stamps:
-            lead = -1
-        for address, site in stamps:
+        lead = len(out.code)
+        if spot == Spot.AT_START:
+            keep_flags = label in self._needing_flags
+            self._count(label, keep_flags, start)
+            if keep_flags:
+                lead = len(out.code)
+        for address, site in self._stamps.get(label, ()):
             if address > start:
-                self.runs += (len(out.code), start, address - start, len(out.code))
+                self.runs += (len(out.code), start, address - start, len(out.code), 0)
                 out.code += text[start - base : address - base]
-            self._plant(address).add(self._snippets.stamp, site=site)
-            start = address
-        self.runs += (len(out.code), start, end - start, len(out.code) if lead < 0 else lead)
+            out.plant(address).add(self._snippets.stamp, site=site)
+            start, lead = address, len(out.code)
+        self.runs += (len(out.code), start, end - start, lead, spot in OWED)
         out.code += text[start - base : end - base]
 
-    def _end(self, graph: Graph, index: int, block: Block, transfer: bytes, range_end: int) -> None:
-        way, base = block.way, graph.first_counter
+    def _unroll(self, label: int, block: Block, text: bytes, transfer: bytes) -> None:
+        """Only the last copy counts, for all of them. A way out of an earlier one counts the trips so far."""
+        out, condition = self._out, condition_of(transfer)
+        exits, done = [out.new_label() for _ in range(UNROLLED_TRIPS - 1)], out.new_label()
+        for trips, way_out in enumerate(exits, 1):
+            self.runs += (len(out.code), block.start, len(text), len(out.code), trips)
+            out.code += text
+            out.plant(block.last).branch(condition ^ 1, way_out)
+        lead = len(out.code)
+        out.plant(block.start).add(self._snippets.count_trips, counter=8 * label)
+        self.runs += (len(out.code), block.start, len(text), lead, 0)
+        out.code += text
+        out.plant(block.last).branch(condition, label)
+        out.place(done)
+
+        def leave() -> None:
+            for way_out in reversed(exits):
+                out.place(way_out)
+                self._count(label, False, block.end)
+            out.plant(block.end).jump(done)
+            out.plant(0)
+
+        out.later(leave)
+
+    def _end(self, graph: Graph, index: int, block: Block, transfer: bytes) -> None:
+        out, way, label = self._out, block.way, graph.first_counter + index
         if way is Way.BRANCH:
-            self._plant(block.last).branch(condition_of(transfer), self._target_label(graph, block))
-            if index in graph.edge_counters:
-                keep_flags = block.follower is not None and base + block.follower in self._needing_flags
-                self._count(base + graph.edge_counters[index], keep_flags, block.end)
+            target = self._target_label(graph, block)
+            if self._spots[label] == Spot.ON_TAKEN:
+                stub = out.new_label()
+                out.later(partial(self._count_on_the_way, stub, label, target, block.target or 0))
+                target = stub
+            out.plant(block.last).branch(condition_of(transfer), target)
         elif way is Way.JUMP:
-            self._plant(block.last).jump(self._target_label(graph, block))
-            return
+            out.plant(block.last).jump(self._target_label(graph, block))
         elif way in CALLS:
-            self._call(base + index, block)
-            return
+            self._call(label, block)
         elif way is Way.INDIRECT_JUMP:
-            self._indirect_jump(graph, base + index, block)
-            return
-        elif way is Way.RETURN:
-            return
+            out.plant(block.last)
+            self.dispatches[graph].jump(label, block)
         elif way is Way.SYSTEM_CALL:
-            self._plant(block.end).add(self._snippets.check_carefully)
-        if block.end == range_end and block.follower is None:
-            self._plant(block.end).add(self._snippets.jump_to_original, original=block.end)
+            out.plant(block.end).add(self._snippets.check_carefully)
+
+    def _fall(self, graph: Graph, index: int, block: Block) -> None:
+        base = graph.first_counter
+        counter = index if self._spots[base + index] == Spot.ON_FALL else graph.edge_counters.get(index)
+        if counter is not None:
+            keep_flags = block.follower is not None and base + block.follower in self._needing_flags
+            self._count(base + counter, keep_flags, block.end)
+
+    def _count_on_the_way(self, stub: int, counter: int, target: int, address: int) -> None:
+        self._out.place(stub)
+        self._count(counter, target in self._needing_flags, address)
+        self._out.plant(0).jump(target)
 
     def _target_label(self, graph: Graph, block: Block) -> int:
         if block.taken is not None:
@@ -173,7 +226,7 @@ class Copier:
         label = self._entry_label(block.target)
         if label is None:
             label = self._out.new_label()
-            self._cold.append(partial(self._leave, label, block.target or 0))
+            self._out.aside(label, self._snippets.jump_to_original, original=block.target or 0)
         return label
 
     def _entry_label(self, address: int | None) -> int | None:
@@ -181,18 +234,16 @@ class Copier:
         callee = self._plan.graphs.get(address or 0)
         return callee.first_counter + callee.entry if callee else None
 
-    def _leave(self, label: int, address: int) -> None:
-        self._out.place(label)
-        self._out.add(self._snippets.jump_to_original, original=address)
-
     def _call(self, label: int, block: Block) -> None:
-        out = self._plant(block.last)
+        out = self._out.plant(block.last)
         direct = block.way is Way.CALL
         callee = self._entry_label(block.target) if direct else None
-        if block.target is None:
+        transfer = None if direct else self._decode(block)
+        if transfer and block.target is None:
             out.add(self._snippets.begin_indirect_call)
-            self._use_operand(snippets.load_target, block, CALL_FRAME)
-            out.add(self._snippets.note_call, subject=label)
+            out.add(snippets.load_target(transfer, 0, "rcx"), original=transfer.ip_rel_memory_address)
+            self._snippets.note(out, label)
+            out.add(self._snippets.end_indirect_call)
         if block.last in self._doors.calls:
             out.add(self._snippets.jump_to_original, original=block.last)
             if callee is not None:
@@ -202,49 +253,10 @@ class Copier:
         out.add(self._snippets.push_return_address, original=back)
         if callee is not None:
             out.jump(callee)
-        elif direct:
-            out.add(self._snippets.jump_to_original, original=block.target or 0)
+        elif transfer:
+            out.add(snippets.jump_to_target(transfer, 8), original=transfer.ip_rel_memory_address)
         else:
-            self._use_operand(snippets.jump_to_target, block, 8)
-
-    def _indirect_jump(self, graph: Graph, label: int, block: Block) -> None:
-        out = self._plant(block.last)
-        if block.target is not None:
-            self._use_operand(snippets.jump_to_target, block, 0)
-            return
-        out.add(self._snippets.begin_indirect_jump)
-        self._use_operand(snippets.load_target, block, JUMP_FRAME)
-        out.add(self._snippets.keep_target)
-        if label in self._passing_flags:
-            out.add(self._snippets.keep_flags)
-        ranges = sorted(graph.body.ranges, key=lambda each: not each[0] <= block.start < each[1])
-        self._look_up(label, block, ranges)
-
-    def _look_up(self, label: int, block: Block, ranges: list[tuple[int, int]]) -> None:
-        """Tries the first range here, and the others out of the way. A target in none is a tail call."""
-        out, (start, end), outside = self._out, ranges[0], self._out.new_label()
-        table = self.tables.setdefault((start, end), out.new_label())
-        out.add(self._snippets.look_up_target, original=start, size=end - start, outside=outside, table=table)
-
-        def go_on() -> None:
-            out.place(outside)
-            out.add(self._snippets.recall_target)
-            if len(ranges) > 1:
-                self._look_up(label, block, ranges[1:])
-                return
-            out.add(self._snippets.note_jump, subject=label)
-            out.add(self._snippets.land)
-            self._use_operand(snippets.jump_to_target, block, 0)
-
-        self._cold.append(go_on)
-
-    def _use_operand(self, build: snippets.OperandUse, block: Block, pushed: int) -> None:
-        transfer = x86.decode(self._plan.binary, block.last, block.end).decode()
-        self._out.add(build(transfer, pushed), original=transfer.ip_rel_memory_address)
-
-    def _plant(self, address: int) -> Emitter:
-        self.planted += (len(self._out.code), address)
-        return self._out
+            out.add(self._snippets.jump_to_original, original=block.target or 0)
 
     def _returns_home(self, call: Block) -> bool:
         return call.way is Way.CALL and call.target in self._homebound

@@ -1,6 +1,7 @@
 """Collects code with holes, then shortens its jumps and fills in what does not depend on where it runs."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ Positions = NDArray[np.int64]
 JUMP = assemble("jmp target").code
 _BRANCH = assemble("jo target").code  # the other conditions are the next 15 opcodes
 SHORT_JUMP, _SHORT_BRANCH = 0xEB, 0x70
+_ALIGNMENT = 16
+_PADDING = assemble("int3").code * (_ALIGNMENT - 1)
 _NUMBERS = ("counter", "subject", "site", "size")  # holes that take a number; `original` takes a file address
 
 
@@ -54,6 +57,10 @@ class Emitter:
         self.named: dict[str, int] = defaultdict(self.new_label)
         self._holes: dict[str, list[int]] = defaultdict(list)  # positions and values, in turn
         self._jumps: list[int] = []  # likewise, for those that may become short
+        self._aligned: list[int] = []  # the ends of padding
+        self._later: list[Callable[[], None]] = []
+        # Two numbers for each piece of planted code: position, and the address that comes next, or 0.
+        self.planted: list[int] = []
 
     def new_label(self) -> int:
         self.labels.append(0)
@@ -69,6 +76,26 @@ class Emitter:
         for name, position, _ in assembly.holes:
             kind = name if name in _NUMBERS or name == "original" else "label"
             self._holes[kind] += (start + position, values[name] if name in values else self.named[name])
+
+    def plant(self, address: int) -> "Emitter":
+        self.planted += (len(self.code), address)
+        return self
+
+    def later(self, write: Callable[[], None]) -> None:
+        """For code that seldom runs, and so goes after the rest."""
+        self._later.append(write)
+
+    def aside(self, label: int, assembly: Assembly, **values: int) -> None:
+        def write() -> None:
+            self.place(label)
+            self.add(assembly, **values)
+
+        self.later(write)
+
+    def catch_up(self) -> None:
+        self.plant(0)
+        while self._later:
+            self._later.pop()()
 
     def add_routines(self, assembly: Assembly) -> None:
         for name, offset in assembly.labels.items():
@@ -87,28 +114,39 @@ class Emitter:
         self.code[-5] += condition
         self._jumps += (len(self.code) - 4, label)
 
+    def align(self) -> None:
+        """Only where control does not fall in."""
+        self.code += _PADDING
+        self._aligned.append(len(self.code))
+
     def shorten(self) -> Layout:
         code = np.frombuffer(self.code, np.uint8).copy()
         labels = np.array(self.labels, np.int64)
         positions, targets = _pairs(self._jumps)
-        targets = labels[targets]
+        targets, ends = labels[targets], positions + 4
         is_branch = code[positions - 1] != JUMP[0]
         savings = np.where(is_branch, 4, 3)
-        result = Layout(code, labels, positions + 4, np.zeros(len(positions) + 1, np.int64))
+        result = Layout(code, labels, ends, np.zeros(len(ends) + 1, np.int64))
         for _ in range(3):  # each round brings more targets into reach, and takes none out
-            distances = result.moved(targets) - result.moved(positions + 4)
+            distances = result.moved(targets) - result.moved(ends)
             short = (distances >= -128) & (distances <= 127)
-            result._cut_totals[1:] = np.cumsum(savings * short)
-        distances = result.moved(targets) - result.moved(positions + 4)
+            result = Layout(code, labels, ends, _totals(savings * short))
+
+        aligned = np.array(self._aligned, np.int64)
+        surplus = np.diff(result.moved(aligned), prepend=0) % _ALIGNMENT
+        cut_ends, cuts = np.concatenate((ends, aligned)), np.concatenate((savings * short, surplus))
+        order = cut_ends.argsort(kind="stable")
+        result = Layout(code, labels, cut_ends[order], _totals(cuts[order]))
+        distances = result.moved(targets) - result.moved(ends)
 
         # A short jump keeps the first two bytes of the long one.
         starts = (positions - 1 - is_branch)[short]
         code[starts] = np.where(is_branch[short], _SHORT_BRANCH | code[starts + 1] & 0x0F, SHORT_JUMP)
         code[starts + 1] = distances[short].astype(np.uint8)
-        kept = np.ones(len(code), bool)
-        kept[(starts[:, None] + np.arange(2, 5)).ravel()] = False
-        kept[starts[is_branch[short]] + 5] = False
-        result.code = code[kept]
+        dropped = np.zeros(len(code) + 1, np.int8)
+        dropped[(cut_ends - cuts)[cuts > 0]] = 1
+        dropped[cut_ends[cuts > 0]] -= 1
+        result.code = code[np.cumsum(dropped[:-1], dtype=np.int8) == 0]
         add_to_words(result.code, result.moved(positions[~short]), distances[~short])
         result.labels = result.moved(labels)
         return result
@@ -128,3 +166,7 @@ class Emitter:
 def _pairs(flat: list[int]) -> tuple[Positions, Positions]:
     pairs = np.array(flat, np.int64).reshape(-1, 2)
     return pairs[:, 0], pairs[:, 1]
+
+
+def _totals(cuts: Positions) -> Positions:
+    return np.concatenate(([0], np.cumsum(cuts)))

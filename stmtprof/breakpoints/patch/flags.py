@@ -1,8 +1,10 @@
 """Finds the blocks that a counter must not change the flags of."""
 
+from iced_x86 import RflagsBits
+
 from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Listing
 
 
@@ -24,3 +26,13 @@ def blocks_needing_flags(binary: Binary, graph: Graph, listing: Listing) -> set[
                 needing.add(index)
                 pending.append(index)
     return needing
+
+
+def ignores_flags(binary: Binary, block: Block) -> bool:
+    """Whether a block sets every flag, the carry too, before it uses any."""
+    for instruction in x86.decode(binary, block.start, block.end):
+        if instruction.rflags_read:
+            return False
+        if instruction.rflags_modified & RflagsBits.CF and x86.sets_flags(instruction):
+            return True
+    return False

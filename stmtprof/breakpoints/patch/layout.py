@@ -44,6 +44,7 @@ FAULT = PAGE  # a sample, taken at the thread's latest fault
 NOTES = 1 << 20  # a hash table of pairs: (address << 24 | subject) and a count
 NOTE_BITS = 16
 NOTES_SIZE = 16 << NOTE_BITS
+NOTE_WINDOW = 1 << 16  # the part of it that one call first looks in, by the low bits of the target
 SAMPLES = 4 << 20  # a ring
 SAMPLE_SLOTS = 64
 STAMPS = 8 << 20  # a ring of pairs: ticks and (sp << 24 | site)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.patch import layout
+from stmtprof.breakpoints.patch.derivation import Derivation
 from stmtprof.breakpoints.patch.emitter import Positions, add_to_words
 
 # A *region* holds a copy. Its last page is the mask's, and the rest is `Patch.code`, which starts with these.
@@ -33,9 +34,14 @@ class Patch:
     routines: dict[str, int]
     address_map: NDArray[np.uint32]  # its originals are offsets from `text_start`
     address_map_offset: int
-    stretches: (
-        Positions  # rows: offset in the copy, file address, and whether the code there is the program's
-    )
+    tables: slice  # of `code`: words that hold offsets in the region
+    table_starts: Positions  # the indices of those among them that hold file addresses instead
+    # Rows: offset in the copy, file address, and whether the code there is the program's.
+    stretches: Positions
+    arrears: NDArray[
+        np.uint8
+    ]  # by row of the address map: passes through the block that are yet to be counted
+    derivation: Derivation
 
     text_start: int
     text: NDArray[np.uint8]  # the original code with its doors
@@ -54,6 +60,9 @@ class Patch:
         add_to_words(code, self.holes["counter"], 8 * placement.first_counter)
         add_to_words(code, self.holes["subject"], placement.first_counter)
         add_to_words(code, self.holes["site"], placement.first_site)
+        tables = code[self.tables].view("<i8")
+        tables += placement.region
+        tables[self.table_starts] += placement.bias - placement.region
         code[: 8 * len(HEADER)].view("<u8")[:] = [header[name] for name in HEADER]
         return code.tobytes()
 
@@ -83,6 +92,10 @@ class Patch:
         row = int(self.stretches[0].searchsorted(offset, "right")) - 1
         start, address, copied = self.stretches[:, max(row, 0)].tolist()
         return (address + offset - start, True) if copied else (address, offset == start and address != 0)
+
+    def arrears_at(self, offset: int) -> int:
+        row = int(self.address_map[:-1, COPY].searchsorted(offset, "right")) - 1
+        return int(self.arrears[max(row, 0)])
 
     def to_copy(self, address: int) -> int | None:
         """The offset in the region of the instruction at a file address, past its block's counter."""

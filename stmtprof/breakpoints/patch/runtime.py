@@ -18,7 +18,7 @@ SPARE_SLAB = STAND_IN_TLS + layout.PAGE  # `%gs` points here while a thread has 
 CONTROL = SPARE_SLAB + layout.SLAB_SIZE
 SIZE = CONTROL + layout.CONTROL_SIZE
 
-_GLIBC_TID = 0x2D0
+GLIBC_TID = 0x2D0
 
 
 def thread_key(program: Binary) -> int:
@@ -27,8 +27,8 @@ def thread_key(program: Binary) -> int:
     Offset 0 holds the thread pointer, but glibc gives a new thread that of a thread that has ended.
     """
     if program.interpreter:
-        return _GLIBC_TID if "ld-linux" in program.interpreter else 0
-    return _GLIBC_TID if b"GLIBC_TUNABLES" in program.content else 0
+        return GLIBC_TID if "ld-linux" in program.interpreter else 0
+    return GLIBC_TID if b"GLIBC_TUNABLES" in program.content else 0
 
 
 def constants(key: int) -> dict[str, int]:

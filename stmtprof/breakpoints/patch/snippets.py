@@ -5,16 +5,19 @@ The 128 bytes below the stack pointer are safe from signals, but belong to the p
 """
 
 from collections.abc import Callable
+from functools import cache
 
-from iced_x86 import Code, Encoder, Instruction, OpKind, Register
+from iced_x86 import Code, Encoder, Formatter, FormatterSyntax, Instruction, OpKind, Register
 
+from stmtprof.breakpoints.patch import layout
 from stmtprof.breakpoints.patch.assembler import Assembly, Hole, assemble
+from stmtprof.breakpoints.patch.emitter import Emitter
 from stmtprof.breakpoints.patch.runtime import constants
 
-JUMP_FRAME = 160  # the red zone, and room for the flags, rax, rcx and the target
-CALL_FRAME = 16
-
-OperandUse = Callable[[Instruction, int], Assembly]
+JUMP_FRAME = 160  # the red zone, and room for the flags, rax and rcx
+UNROLLED_TRIPS = 4
+_SCATTER = 16 * 40_503  # spreads neighbouring subjects over the table of notes
+_FORMATTER = Formatter(FormatterSyntax.INTEL)
 
 
 class Snippets:
@@ -24,7 +27,11 @@ class Snippets:
         def snippet(text: str) -> Assembly:
             return assemble(text, names)
 
+        def for_register(text: str) -> Callable[[str], Assembly]:
+            return cache(lambda register: snippet(text.format(register)))
+
         self.count = snippet("inc qword gs:[COUNTERS+counter]")
+        self.count_trips = snippet(f"add qword gs:[COUNTERS+counter], {UNROLLED_TRIPS}")
         self.count_keeping_flags = snippet("""
             lea rsp, [rsp-RED_ZONE]
             push rax
@@ -50,6 +57,12 @@ class Snippets:
             mov rax, [rsp-8]
             jne mismatch
         """)
+        self.check_with_r11 = snippet("""
+            mov r11d, fs:[THREAD_KEY]
+            and r11d, [rip+mask]
+            cmp r11d, gs:[OWNER]
+            jne mismatch
+        """)
         self.mismatch = snippet("""
             call claim_here
             jmp back
@@ -70,62 +83,101 @@ class Snippets:
         """)
 
         self.begin_indirect_call = snippet("""
-            push rax
-            push rcx
+            mov [rsp-8], rax
+            mov [rsp-16], rcx
         """)
-        self.note_call = snippet("""
-            mov eax, subject
-            call note
-            pop rcx
-            pop rax
+        self.end_indirect_call = snippet("""
+            mov rax, [rsp-8]
+            mov rcx, [rsp-16]
+        """)
+        # The place that a subject has to itself for a target, unless another pair came there first.
+        self._note = snippet("""
+            mov eax, ecx
+            shl rcx, SUBJECT_BITS
+            and eax, NOTE_WINDOW-16
+            or rcx, subject
+            cmp rcx, gs:[rax+NOTES+size]
+            jne miss
+            inc qword gs:[rax+NOTES+8+size]
+        """)
+        self._note_elsewhere = snippet("""
+            add eax, size
+            lea rsp, [rsp-16]
+            call note_at
+            lea rsp, [rsp+16]
+            jmp back
         """)
 
-        self.begin_indirect_jump = snippet("""
+        self.make_frame = snippet("""
             lea rsp, [rsp-JUMP_FRAME]
             mov [rsp+16], rax
-            mov [rsp+8], rcx
         """)
-        self.keep_target = snippet("mov [rsp], rcx")
+        self.drop_frame = snippet("""
+            mov rax, [rsp+16]
+            lea rsp, [rsp+JUMP_FRAME]
+        """)
+        self.keep_rcx = snippet("mov [rsp+8], rcx")
+        self.recall_rcx = snippet("mov rcx, [rsp+8]")
         self.keep_flags = snippet("""
             lahf
             seto al
             mov [rsp+24], eax
+            mov rax, [rsp+16]
         """)
         self.recall_flags = snippet("""
             mov eax, [rsp+24]
             add al, 127
             sahf
         """)
-        self.recall_target = snippet("mov rcx, [rsp]")
-        # The table has an entry for each byte of a range: the distance from the entry to a landing.
-        self.look_up_target = snippet("""
+        self.stray_if_within = snippet("""
             lea rax, [rip+original]
-            sub rcx, rax
-            cmp rcx, size
-            jae outside
-            lea rax, [rip+table]
-            lea rax, [rax+rcx*4]
-            movsxd rcx, dword [rax]
+            neg rax
             add rax, rcx
-            jmp rax
+            cmp rax, size
+            jb stray
         """)
-        self.note_jump = snippet("""
-            mov eax, subject
-            call note
+        # A table starts with the original address that it begins at, and the address of its entries.
+        self.look_up = for_register("""
+            sub {0}, [rip+table]
+            cmp {0}, size
+            jae outside
+            shl {0}, 3
+            add {0}, [rip+table+8]
+            jmp qword [{0}]
         """)
-        self.land = snippet("""
-            mov rcx, [rsp+8]
-            mov rax, [rsp+16]
-            lea rsp, [rsp+JUMP_FRAME]
+        self.undo_range_check = for_register("add {0}, [rip+table]")
+        self.undo_look_up = for_register("""
+            sub {0}, [rip+table+8]
+            shr {0}, 3
+            add {0}, [rip+table]
         """)
+        self.restore_target = for_register("lea {0}, [rip+original]")
+        self.take_target = for_register("mov rcx, {0}")
+
+    def note(self, out: Emitter, subject: int) -> None:
+        """Counts one more transfer from a block to rcx. Changes rax, rcx and the flags."""
+        miss, back = out.new_label(), out.new_label()
+        window = subject * _SCATTER % (layout.NOTES_SIZE - layout.NOTE_WINDOW) & -16
+        out.add(self._note, subject=subject, size=window, miss=miss)
+        out.place(back)
+        out.aside(miss, self._note_elsewhere, size=window, back=back)
 
 
-def load_target(transfer: Instruction, pushed: int) -> Assembly:
-    """`mov rcx, OPERAND` for an indirect call or jump, with `pushed` more bytes on the stack."""
+def spoils_r11(call: Instruction) -> bool:
+    """The ABI says so of every call through a pointer but a TLS descriptor's, which is `call [rax]`."""
+    return call.memory_base != Register.RAX or call.memory_displacement != 0
+
+
+def register_name(register: int) -> str:
+    return _FORMATTER.format_register(register)  # type: ignore[arg-type]
+
+
+def load_target(transfer: Instruction, pushed: int, register: str) -> Assembly:
+    """`mov REGISTER, OPERAND` for an indirect call or jump, with `pushed` more bytes on the stack."""
     instruction = transfer.copy()
     instruction.code = Code.MOV_R64_RM64
     instruction.op1_kind, instruction.op1_register = transfer.op0_kind, transfer.op0_register
-    instruction.op0_kind, instruction.op0_register = OpKind.REGISTER, Register.RCX
+    instruction.op0_kind, instruction.op0_register = OpKind.REGISTER, getattr(Register, register.upper())
     return _encode(instruction, pushed)
 
 

@@ -1,16 +1,20 @@
 """Empties an installation's slabs into the ledger: samples as they come, counts when a thread ends."""
 
 import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from stmtprof.breakpoints.patch import layout
+from stmtprof.breakpoints.patch.derivation import Counts
 from stmtprof.recorder.instruments import Instruments
 from stmtprof.recorder.jump.arena import Claim, Slab, is_alive
 from stmtprof.recorder.jump.installation import Installation
 from stmtprof.recorder.jump.stamp_ring import StampRing
 from stmtprof.recorder.ledger import Account
 from stmtprof.recorder.sampling.unwinder import Registers
+from stmtprof.recorder.subjects import Subject
 
 TIMER_NANOSECONDS = 1_000_000  # the kernel looks only at each tick, and tells how many periods have passed
 # A sample that waited longer than any tick does was blocked, and says nothing of where that time went.
@@ -18,6 +22,15 @@ _MOST_PERIODS = 12
 _CONTEXT_ORDER = (8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16)  # DWARF's numbers
 _SAMPLE = struct.Struct(f"<qq{len(_CONTEXT_ORDER)}Q")
 _NOTED_BITS = (1 << 64 - layout.SUBJECT_BITS) - 1
+
+
+class _Cut(NamedTuple):
+    """Control left the copy of a block midway or, if `times` is negative, joined it there."""
+
+    subject: Subject
+    counter: int
+    times: int
+    arrears: int
 
 
 class Collector:
@@ -61,6 +74,23 @@ class Collector:
             )
         return busy
 
+    def counts(self, slab: Slab, cuts: Sequence[_Cut] = ()) -> Iterator[tuple[int, Counts]]:
+        """The first counter and all counts of each subject that the slab's thread has run."""
+        patches = {image.subject: image.patch for image in self.installation.placed}
+        for subject, patch in patches.items():
+            assert subject and patch
+            size, own_cuts = subject.plan.counters, [cut for cut in cuts if cut.subject is subject]
+            used = list(slab.used(layout.COUNTERS + 8 * subject.first_counter, 8 * size))
+            if not used and not own_cuts:
+                continue
+            measured, missing = np.zeros(size, np.int64), np.zeros(size, np.int64)
+            for first, words in used:
+                measured[first : first + len(words)] = words
+            for cut in own_cuts:
+                measured[cut.counter] += cut.times * cut.arrears
+                missing[cut.counter] += cut.times
+            yield subject.first_counter, patch.derivation.counts(measured, missing)
+
     def _take_samples(self, claim: Claim, slab: Slab) -> None:
         sampler = self._with.sampler
         if sampler is None or sampler.name != "cpu_timer":
@@ -91,17 +121,19 @@ class Collector:
     def _take_counts(self, claim: Claim, slab: Slab) -> None:
         ledger = self._with.ledger
         account = ledger.accounts[claim.pid, claim.tid]
-        for first, words in slab.used(layout.COUNTERS, 8 * layout.MOST_COUNTERS):
-            found = np.flatnonzero(words)
-            account.counters.update(dict(zip((found + first).tolist(), words[found].tolist(), strict=True)))
-        notes = 0
+        notes, cuts = 0, []
         for _, words in slab.used(layout.NOTES, layout.NOTES_SIZE):
             pairs = words.reshape(-1, 2)
             for key, count in pairs[pairs[:, 1] != 0].tolist():
-                self._take_note(
-                    account, key >> layout.SUBJECT_BITS, key & (1 << layout.SUBJECT_BITS) - 1, count
-                )
+                address, subject = divmod(key, 1 << layout.SUBJECT_BITS)
+                if subject in (layout.LEFT_AT, layout.JOINED_AT):
+                    cuts += self._take_cut(account, address, count if subject == layout.LEFT_AT else -count)
+                else:
+                    self._take_target(account, address, subject, count)
                 notes += 1
+        for first, counts in self.counts(slab, cuts):
+            found = np.flatnonzero(counts)
+            account.counters.update(dict(zip((found + first).tolist(), counts[found].tolist(), strict=True)))
         # Up to this load, a run of 64 occupied places is less likely than one in a million.
         ledger.targets_lost |= notes > (1 << layout.NOTE_BITS) * 0.4
         if slab.number(layout.FAULT) and claim.pid in self._with.spaces:
@@ -110,20 +142,23 @@ class Collector:
                 self._with.spaces[claim.pid], registers, stack
             )
 
-    def _take_note(self, account: Account, address: int, subject: int, count: int) -> None:
+    def _take_cut(self, account: Account, address: int, times: int) -> Iterator[_Cut]:
         for image in reversed(self.installation.placed):
             assert image.subject and image.patch and image.placement
-            if subject in (layout.LEFT_AT, layout.JOINED_AT):
-                offset = address - image.placement.region & _NOTED_BITS
-                if offset < image.patch.region_size:
-                    original, _ = image.patch.to_original(offset)
-                    if subject == layout.LEFT_AT:
-                        account.faults[image.subject, original] += count
-                    else:
-                        account.cuts[image.subject, original] -= count
-                    return
-            elif graph := image.subject.plan.graphs.get(address - image.bias & _NOTED_BITS):
-                account.targets[subject, image.subject, graph] += count
+            offset = address - image.placement.region & _NOTED_BITS
+            if offset < image.patch.region_size:
+                subject, (original, _) = image.subject, image.patch.to_original(offset)
+                (account.faults if times > 0 else account.cuts)[subject, original] += times
+                graph = subject.plan.graph_at(original)
+                if graph and (block := graph.block_at(original)) is not None:
+                    yield _Cut(subject, graph.first_counter + block, times, image.patch.arrears_at(offset))
+                return
+
+    def _take_target(self, account: Account, address: int, counter: int, count: int) -> None:
+        for image in reversed(self.installation.placed):
+            assert image.subject
+            if graph := image.subject.plan.graphs.get(address - image.bias & _NOTED_BITS):
+                account.targets[counter, image.subject, graph] += count
                 return
 
 

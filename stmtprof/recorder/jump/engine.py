@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from stmtprof.backends.debugger import Hit, Reason
 from stmtprof.breakpoints.locations import Location
-from stmtprof.breakpoints.patch import layout, runtime
+from stmtprof.breakpoints.patch import runtime
 from stmtprof.errors import Error
 from stmtprof.recorder.instruments import Instruments, RunningCounts
 from stmtprof.recorder.jump.arena import is_alive
@@ -81,10 +81,11 @@ class JumpEngine:
         return bool(self._planter.collectors)
 
     def running_counts(self) -> RunningCounts:
-        for arena in (collector.installation.arena for collector in self._planter.collectors):
+        for collector in self._planter.collectors:
+            arena = collector.installation.arena
             for claim in arena.claims():
-                for first, words in arena.slab(claim.slab).used(layout.COUNTERS, 8 * layout.MOST_COUNTERS):
-                    yield (claim.pid, claim.tid), first, words.view("int64")
+                for first, counts in collector.counts(arena.slab(claim.slab)):
+                    yield (claim.pid, claim.tid), first, counts
 
     def leave(self) -> None:
         installation = self._planter.collectors[0].installation

@@ -2,9 +2,10 @@
 ; Each update is one instruction, since a signal handler may do the same in the middle of this.
 ; A note that finds no room is dropped, and the recorder sees that from the counter of its subject.
 note:
-    push rdx
     shl rcx, SUBJECT_BITS
     or rcx, rax
+.hash:
+    push rdx
     mov rdx, GOLDEN_RATIO
     imul rdx, rcx
     shr rdx, 64-NOTE_BITS
@@ -15,7 +16,7 @@ note:
     inc qword gs:[rdx+NOTES+8]
     pop rdx
     ret
-.search:
+.search:                            ; from rdx on
     push 64                         ; places to try
 .try:
     xor eax, eax
@@ -33,3 +34,15 @@ note:
 .found:
     pop rax
     jmp .count
+
+; The same for the pair in rcx, which takes the place at offset eax if that is free.
+note_at:
+    cmp qword gs:[rax+NOTES], 0
+    jne note.hash
+    push rdx
+    mov edx, eax
+    xor eax, eax
+    cmpxchg gs:[rdx+NOTES], rcx
+    je note.count
+    pop rdx
+    jmp note.hash

@@ -25,9 +25,8 @@ check_carefully:
     pop rax
     ret RED_ZONE
 
-; Where an indirect jump goes if its target has no landing. The stack is as for a landing.
+; Where an indirect jump to rcx goes if that has no landing. The stack holds the jump's frame.
 stray:
-    mov rcx, [rsp]
     call qword [rip+rejoin_pointer]
     mov eax, [rsp+24]               ; the flags, if they were worth keeping
     mov [rsp+24], rcx
