@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from overhead import hardware
 from programs import SOURCES
 from tabulate import tabulate
-from tools import PROFILE, Timing, all_tools
+from tools import PROFILE, Timing, all_tools, heading
 
 from stmtprof.profile import store
 

@@ -1,15 +1,11 @@
-"""Times native runs, stmtprof, gcov, perf and callgrind side by side, and prints Markdown tables.
+"""Times native runs, stmtprof, gcov, gprof, perf and callgrind side by side, and prints Markdown tables.
 
 `scripts/setup benchmarks` installs what it needs. Run it on a quiet machine.
 """
 
 import argparse
-import os
-import platform
-import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -19,7 +15,7 @@ from statistics import geometric_mean, median
 
 from programs import LEVELS, WORKLOADS, Workload
 from tabulate import tabulate
-from tools import Timing, Tool, all_tools
+from tools import Timing, Tool, all_tools, heading
 
 LEVEL_NAMES = {"O0": "-O0", "O2": "optimised"}
 
@@ -32,7 +28,7 @@ class Result:
 
     @property
     def label(self) -> str:
-        return self.workload.interpreter or f"{self.workload.name} -{self.level}"
+        return self.workload.label(self.level)
 
     def median(self, tool: str, figure: str = "wall_seconds") -> float | None:
         timings = self.timings.get(tool)
@@ -132,16 +128,6 @@ def table(results: list[Result], columns: list[Column]) -> str:
     return tabulate(rows, headers, tablefmt="github", floatfmt=formats)
 
 
-def hardware() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    gcc = subprocess.run(["gcc", "-dumpfullversion"], capture_output=True, text=True, check=True).stdout
-    return (
-        f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
-        f"{gigabytes:.0f} GiB, Linux {platform.release()}, GCC {gcc.strip()}"
-    )
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     profilers = [name for name in all_tools([]) if name != "native"]
@@ -176,7 +162,7 @@ def main() -> None:
     ]
 
     names = [tool.name for tool in tools]
-    print(f"`{shlex.join(['python', 'benchmarks/overhead.py', *sys.argv[1:]])}` on {hardware()}.\n")
+    print(heading())
     print(f"Wall time over native, medians of {arguments.repeats}. A tool's column is its whole command.\n")
     print(table(results, overhead_columns(names)))
     if "stmtprof" in names:

@@ -16,6 +16,9 @@ class Workload:
     compiler: str | None = None
     interpreter: str | None = None  # Debian's own optimised build, which is what gets profiled
 
+    def label(self, level: str) -> str:
+        return self.interpreter or f"{self.name} -{level}"
+
     def command(self, level: str, scale: float, directory: Path, *flags: str) -> list[str]:
         """Builds the program in `directory`, if it needs building, and returns the command that runs it."""
         source = str(SOURCES / self.source)

@@ -1,9 +1,13 @@
 """Runs a command alone or under a profiler, and measures what that cost."""
 
 import os
+import platform
+import re
+import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,13 +59,34 @@ class Tool:
         )
 
 
-def all_tools(stmtprof_options: list[str]) -> dict[str, Tool]:
+def stmtprof_tool(options: Sequence[str], under: Sequence[str] = ()) -> Tool:
     stmtprof = str(Path(sys.executable).with_name("stmtprof"))
+    return Tool("stmtprof", (*under, stmtprof, "run", "-o", PROFILE, *options, "--"))
+
+
+def all_tools(stmtprof_options: list[str]) -> dict[str, Tool]:
     tools = [
         Tool("native"),
-        Tool("stmtprof", (stmtprof, "run", "-o", PROFILE, *stmtprof_options, "--")),
+        stmtprof_tool(stmtprof_options),
         Tool("gcov", flags=("--coverage",)),
+        Tool("gprof", flags=("-pg",)),
         Tool("perf", ("perf", "record", "--quiet", "--output=perf.data", "--")),
         Tool("callgrind", ("valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out"), once=True),
     ]
     return {tool.name: tool for tool in tools}
+
+
+def hardware() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    gcc = subprocess.run(["gcc", "-dumpfullversion"], capture_output=True, text=True, check=True).stdout
+    return (
+        f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+        f"{gigabytes:.0f} GiB, Linux {platform.release()}, GCC {gcc.strip()}"
+    )
+
+
+def heading() -> str:
+    """The command of the running benchmark, and the machine."""
+    command = ["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]]
+    return f"`{shlex.join(command)}` on {hardware()}.\n"
