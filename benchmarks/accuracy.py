@@ -1,6 +1,6 @@
 """Compares stmtprof's shares of time with perf's, and its margins with the spread of repeated runs.
 
-`scripts/setup benchmarks` installs what it needs. Run it on a quiet machine, where `perf_event_open` is allowed.
+`scripts/setup benchmarks` installs what it needs. Run it on a quiet machine that allows `perf_event_open`.
 """
 
 import argparse

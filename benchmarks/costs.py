@@ -101,7 +101,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="stmtprof-benchmark-") as name:
         bench = Bench(Path(name))
         rows = [row for part in (stop_hits, stamps, start_up, threads, memory) for row in part(bench)]
-    print(f"`python benchmarks/costs.py` on {hardware()}. Medians of {REPEATS}.\n")
+    print(heading())
+    print(f"Medians of {REPEATS}.\n")
     print(tabulate(rows, ["measure", "cost"], tablefmt="github"))
 
 

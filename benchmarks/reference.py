@@ -1,4 +1,4 @@
-"""Where `perf` says that the untouched program spends its time, by source line. No code of ours takes part."""
+"""The time of the untouched program by source line, as `perf` has it. No code of ours takes part."""
 
 import os
 import re

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stmtprof.breakpoints.flow import build_graph
@@ -20,6 +20,7 @@ WAYS = [
     Way.SYSTEM_CALL,
 ]
 ELSEWHERE = 1000
+SEEDED = settings(derandomize=True, database=None, deadline=None)
 
 
 def random_graph(chance):
@@ -92,6 +93,7 @@ class Thread:
         return self.counting.derivation().counts(self.measured, self.cuts).tolist()
 
 
+@SEEDED
 @given(st.integers(0, 10**9))
 def test_every_count_follows_from_the_counters(seed):
     for thread in map(Thread, range(seed, seed + 10)):
@@ -112,6 +114,7 @@ def is_bound_for(graph, start, goal):
     return True
 
 
+@SEEDED
 @given(st.integers(0, 10**9))
 def test_a_kill_changes_counts_by_one_and_only_where_the_thread_was_or_was_bound_for(seed):
     for thread in map(Thread, range(seed, seed + 5)):

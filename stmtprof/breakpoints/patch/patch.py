@@ -38,9 +38,8 @@ class Patch:
     table_starts: Positions  # the indices of those among them that hold file addresses instead
     # Rows: offset in the copy, file address, and whether the code there is the program's.
     stretches: Positions
-    arrears: NDArray[
-        np.uint8
-    ]  # by row of the address map: passes through the block that are yet to be counted
+    # By row of the address map: passes through the block that are yet to be counted.
+    arrears: NDArray[np.uint8]
     derivation: Derivation
 
     text_start: int

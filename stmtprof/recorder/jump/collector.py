@@ -121,7 +121,8 @@ class Collector:
     def _take_counts(self, claim: Claim, slab: Slab) -> None:
         ledger = self._with.ledger
         account = ledger.accounts[claim.pid, claim.tid]
-        notes, cuts = 0, []
+        notes = 0
+        cuts: list[_Cut] = []
         for _, words in slab.used(layout.NOTES, layout.NOTES_SIZE):
             pairs = words.reshape(-1, 2)
             for key, count in pairs[pairs[:, 1] != 0].tolist():
