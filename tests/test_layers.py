@@ -61,8 +61,7 @@ def test_imports_go_one_way(layer):
     assert forbidden == {}
 
 
-def test_a_run_and_its_summary_load_nothing_slow(builder, tmp_path):
-    slow = {"pandas", "tabulate", "importlib.metadata"}
+def test_a_run_and_its_summary_do_without_pandas(builder, tmp_path):
     command = [
         sys.executable,
         "-X",
@@ -75,9 +74,10 @@ def test_a_run_and_its_summary_load_nothing_slow(builder, tmp_path):
     told = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in told.splitlines()}
     assert "Saved stmtprof.db" in told and "numpy" in loaded
-    assert loaded & slow == set()
+    assert "pandas" not in loaded
 
 
-def test_the_debugger_can_start_before_numpy_is_loaded():
-    code = "import sys, stmtprof.cli.main, stmtprof.recorder.record; print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+def test_the_debugger_can_start_before_numpy_and_tabulate_are_loaded():
+    code = "import sys, stmtprof.cli.main, stmtprof.recorder.record; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "stmtprof.backends.choice" in loaded and {"numpy", "tabulate"}.isdisjoint(loaded)

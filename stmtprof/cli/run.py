@@ -35,7 +35,8 @@ def run_program(arguments: Namespace, chosen: "Options") -> tuple[ProfileData, O
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise UsageError("There is no program to run.\nName one after the options: -- ./solver input.nml")
-    importer = Thread(target=_import_pandas)
+    needs_pandas = chosen.coverage or arguments.csv is not None or arguments.flag_over is not None
+    importer = Thread(target=_import_reports, args=[needs_pandas])
     with watching(arguments, chosen, Path(command[0]).name) as chosen:
         data, outputs = run_and_save(
             command,
@@ -43,7 +44,7 @@ def run_program(arguments: Namespace, chosen: "Options") -> tuple[ProfileData, O
             arguments.output,
             arguments.csv,
             _original_environment(command[0]),
-            importer.start if _needs_pandas(arguments, chosen) else None,
+            importer.start,
         )
     if importer.is_alive():
         importer.join()
@@ -55,16 +56,14 @@ def shell_status(data: ProfileData) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _needs_pandas(arguments: Namespace, chosen: "Options") -> bool:
-    return chosen.coverage or arguments.csv is not None or arguments.flag_over is not None
-
-
-def _import_pandas() -> None:
-    """Load it while the program runs, so that the user waits for it neither before nor after."""
+def _import_reports(with_pandas: bool) -> None:
+    """Load them while the program runs, so that the user waits for them neither before nor after."""
     # A signal taken by this thread, or by one that numpy starts, would not wake the recorder.
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    import_module("stmtprof.analysis.facts")
+    import_module("stmtprof.reports.summary")
+    if with_pandas:
+        import_module("stmtprof.analysis.facts")
 
 
 def _original_environment(program: str) -> dict[bytes, bytes] | None:

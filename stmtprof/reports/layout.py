@@ -4,10 +4,13 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from tabulate import tabulate
+
 from stmtprof.reports.terminal import Screen, clip, display_width
 
 _GAP = 2
 _NARROWEST_TEXT = 10
+_FILLER = "\0"  # no printable text has one
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,17 @@ def lay_out(columns: list[Column], screen: Screen) -> list[str]:
     columns = [_unscoped(column, width) for column, width in zip(columns, widths, strict=True)]
     widths = _widths(columns, screen.width)
     cells = [
-        [_fitted(cell, column, width) for cell in (column.header, *column.cells)]
+        [_filled(clip(cell, width, column.keep_end)) for cell in (column.header, *column.cells)]
         for column, width in zip(columns, widths, strict=True)
     ]
-    return [clip((" " * _GAP).join(row).rstrip(), screen.width) for row in zip(*cells, strict=True)]
+    # The header goes in as a row, since tabulate would pad a real one by two cells that we cannot spare.
+    text = tabulate(
+        zip(*cells, strict=True),
+        tablefmt="plain",
+        colalign=["left" if column.is_text else "right" for column in columns],
+        disable_numparse=True,
+    )
+    return [clip(line.replace(_FILLER, ""), screen.width) for line in text.split("\n")]
 
 
 def wrap(paragraphs: Iterable[str], screen: Screen) -> list[str]:
@@ -47,10 +57,9 @@ def wrap(paragraphs: Iterable[str], screen: Screen) -> list[str]:
     return lines
 
 
-def _fitted(cell: str, column: Column, width: int) -> str:
-    text = clip(cell, width, column.keep_end)
-    padding = " " * (width - display_width(text))
-    return text + padding if column.is_text else padding + text
+def _filled(text: str) -> str:
+    """tabulate counts characters, and a wide one takes two cells."""
+    return text + _FILLER * (display_width(text) - len(text))
 
 
 def _unscoped(column: Column, width: int) -> Column:

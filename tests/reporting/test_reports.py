@@ -11,6 +11,7 @@ from stmtprof.analysis.merge import merge
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.data import ProfileData
 from stmtprof.reports.formats import csv, table
+from stmtprof.reports.layout import Column, lay_out
 from stmtprof.reports.numbers import duration
 from stmtprof.reports.report import Report
 from stmtprof.reports.summary import summary
@@ -181,3 +182,8 @@ def test_a_name_that_is_not_utf8_is_spelled_out():
 )
 def test_durations(seconds, text):
     assert duration(seconds) == text
+
+
+def test_columns_line_up_beside_wide_characters():
+    columns = [Column("name", ["緩和", "relax"], is_text=True), Column("count", ["1", "22"])]
+    assert lay_out(columns, Screen()) == ["name   count", "緩和       1", "relax     22"]

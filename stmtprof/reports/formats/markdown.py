@@ -1,13 +1,18 @@
 """The table for people, uncut, in GitHub's Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+
+from tabulate import DataRow, TableFormat, tabulate
 
 from stmtprof.reports.excerpt import excerpt
 from stmtprof.reports.notes import headline
 from stmtprof.reports.report import Report
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|^[-+=]|(?<=\d)[.)](?= )|:(?=\S)")
+_ROW = DataRow("| ", " | ", " |")
+# Unlike tabulate's own Markdown it is not padded: one long line of source would widen every row.
+_UNPADDED = TableFormat(None, None, None, None, _ROW, _ROW, padding=0, with_header_hide=None)
 
 
 def render(report: Report) -> Iterator[str]:
@@ -20,15 +25,11 @@ def render(report: Report) -> Iterator[str]:
         [":--" if c.is_text else "--:" for c in columns],
         *zip(*cells, strict=True),
     ]
-    table = "\n".join(map(_row, rows)) if columns else f"No {report.view} was recorded."
+    table = tabulate(rows, tablefmt=_UNPADDED, stralign=None, disable_numparse=True)
     first, *rest = (
         _MARKUP.sub(r"\\\g<0>", printable(text).strip()) for text in [headline(report.tables), *remarks]
     )
-    yield "\n\n".join([first, table, *rest]) + "\n"
-
-
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+    yield "\n\n".join([first, table if columns else f"No {report.view} was recorded.", *rest]) + "\n"
 
 
 def _code(text: str) -> str:
