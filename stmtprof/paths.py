@@ -8,6 +8,14 @@ import re
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:([\\/]|$)|[\\/]{2}[^\\/]")  # a drive or a server
 
 
+def decode_path(raw: bytes) -> str:
+    """As a compiler or a debugger wrote it. On Windows older ones use the ANSI code page, not UTF-8."""
+    try:
+        return os.fsdecode(raw)
+    except UnicodeDecodeError:  # only on Windows
+        return raw.decode("mbcs", errors="replace")
+
+
 def is_windows(path: str) -> bool:
     """Whether it is an absolute path of Windows, in which letter case means nothing."""
     return _WINDOWS_ROOT.match(path) is not None

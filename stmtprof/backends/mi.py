@@ -1,6 +1,7 @@
 """GDB's machine interface: commands out, results and notifications in."""
 
 import re
+import sys
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from stmtprof.backends.channel import Channel
 from stmtprof.backends.driver import Doorbell
 from stmtprof.errors import Error
+from stmtprof.paths import decode_path
 
 Fields = dict[str, Any]
 
@@ -21,6 +23,9 @@ _PLAIN_STOP = re.compile(
     r',frame=\{addr="(?P<pc>\w+)".*\},thread-id="(?P<thread>\d+)",stopped-threads="all"(?:,core="\d+")?$'
 )
 _PLAIN_VALUE = re.compile(r'\^done,value="([^"\\]*)"$')
+# gdb.exe takes and gives the names of files in the ANSI code page, and pygdbmi knows only UTF-8.
+_ENCODING = ("mbcs", "replace") if sys.platform == "win32" else ("utf-8", "surrogateescape")
+_ESCAPED = re.compile(r"\\\\|((?:\\[23][0-7]{2})+)")
 
 
 class CommandError(Error):
@@ -29,13 +34,23 @@ class CommandError(Error):
 
 def quote(text: str) -> str:
     """One MI parameter, whatever the text holds."""
-    data = text.encode(errors="surrogateescape")
+    data = text.encode(*_ENCODING)
     return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in data) + '"'
 
 
 def console(command: str, thread: str | None = None) -> str:
     """The MI command that runs a console command."""
     return f"-interpreter-exec {f'--thread {thread} ' if thread else ''}console {quote(command)}"
+
+
+def _with_letters(line: str) -> str:
+    """Letters for the escapes of bytes that are not ASCII."""
+
+    def letters(found: re.Match[str]) -> str:
+        octal = found[1] and found[1].split("\\")[1:]
+        return decode_path(bytes(int(each, 8) for each in octal)) if octal else found[0]
+
+    return _ESCAPED.sub(letters, line)
 
 
 class Session:
@@ -46,6 +61,8 @@ class Session:
         from pygdbmi.gdbmiparser import parse_response
 
         self._parse = parse_response
+        if sys.platform == "win32":
+            self._parse = lambda line: parse_response(_with_letters(line))
         self._channel = channel
         self._notifications: deque[str] = deque()
         self._printed: deque[str] = deque(maxlen=_LINES_KEPT)

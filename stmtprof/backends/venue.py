@@ -45,7 +45,9 @@ def _find(name: str, *, anything: bool) -> str:
         target = recognise(name)
         if anything or (os.sep in name and target and target.system == "Windows"):
             return name
-    return (anything and shutil.which(name)) or find_program(name)
+    if this_machine().system == "Windows" and os.path.isfile(f"{name}.exe"):
+        return f"{name}.exe"
+    return (anything and shutil.which(name)) or find_program(os.path.normpath(name) if os.altsep else name)
 
 
 def server_for(path: str, target: Target, remote: str | None = None) -> "Server | None":

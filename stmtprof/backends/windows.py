@@ -43,6 +43,13 @@ class Windows(Server):
 
     def __init__(self, path: str, target: Target) -> None:
         super().__init__(path, target)
+        try:
+            (whole := os.path.abspath(path)).encode("mbcs")
+        except UnicodeEncodeError:
+            raise Error(
+                f"GDB cannot open {whole}, which has letters outside the system's code page.\n"
+                "Copy the program to a path without them."
+            ) from None
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self, argv: Sequence[str], environment: Mapping[bytes, bytes] | None) -> None:

@@ -15,6 +15,7 @@ from stmtprof.cli.arguments import (
     positive_number,
     selection,
 )
+from stmtprof.errors import Error
 from stmtprof.pipeline import CHOICES, export_csv, first_pid
 from stmtprof.profile.data import ProfileData
 from stmtprof.profile.outputs import Outputs, default_profile
@@ -117,6 +118,8 @@ def watching(
     if not arguments.live:
         yield chosen
         return
+    if sys.platform == "win32":
+        raise Error("--live needs a pseudo-terminal of Linux, which Windows lacks.\nLeave it out.")
     from stmtprof.cli.live.launch import live_view
 
     with live_view(title, pid) as watcher:

@@ -16,7 +16,7 @@ def replacing(path: str) -> Iterator[str]:
     with _explaining_failure(path), _scratch_directory(path) as directory:
         temporary = os.path.join(directory, "new")
         yield temporary
-        with open(temporary, "rb") as written:
+        with open(temporary, "r+b") as written:  # Windows syncs only what is open for writing
             if is_stream(path):
                 with open(path, "ab") as stream:
                     shutil.copyfileobj(written, stream)
@@ -46,7 +46,7 @@ def is_stream(path: str) -> bool:
 
 def _scratch_directory(path: str) -> tempfile.TemporaryDirectory[str]:
     # A directory rather than mkstemp's file, so that the new file gets the mode that the umask asks for.
-    if os.path.isdir(path) or path.endswith("/"):
+    if os.path.isdir(path) or path.endswith(("/", os.sep)):
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
     with suppress(FileNotFoundError):
         os.stat(path)  # finds a name that is too long, and a loop of links

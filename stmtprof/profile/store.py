@@ -89,7 +89,9 @@ def _require_profile(path: str) -> None:
 
 
 def _connect(path: str, parameters: str) -> sqlite3.Connection:
-    return sqlite3.connect(f"file://{quote(os.fsencode(os.path.realpath(path)))}?{parameters}", uri=True)
+    # Without `//`, after which SQLite would take a drive or a server of Windows for a host that it refuses.
+    name = quote(os.fsencode(os.path.realpath(path)), safe="")
+    return sqlite3.connect(f"file:{name}?{parameters}", uri=True)
 
 
 def _encoded_columns(data: ProfileData) -> Iterator[tuple[str, str, bytes]]:

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from stmtprof.backends.choice import BACKENDS, open_debugger
 from stmtprof.backends.launch import launch
+from stmtprof.backends.stub import Stub
+from stmtprof.backends.target import this_machine
 from stmtprof.breakpoints.patch import runtime
 from stmtprof.errors import Error
-from stmtprof.recorder.jump.hands import DebuggerHands
-from stmtprof.recorder.jump.installation import Installation
-from stmtprof.recorder.jump.patches import Patches
 from stmtprof.recorder.sampling.perf import PERIOD_NANOSECONDS, PerfSampler
 
 
@@ -24,6 +23,8 @@ class Finding(NamedTuple):
 
 
 def examine() -> list[Finding]:
+    if this_machine().system == "Windows":
+        return _examine_windows()
     trials = [dict(_try_backend(name)) for name in BACKENDS]
     findings = [
         Finding(f"backend {name}", *trial["stop"]) for name, trial in zip(BACKENDS, trials, strict=True)
@@ -50,8 +51,42 @@ def examine() -> list[Finding]:
     ]
 
 
+def _examine_windows() -> list[Finding]:
+    works, detail = _try_gdb_exe()
+    no_gdb, linux = "It needs GDB.", "Only on Linux."
+    return [
+        Finding("backend gdb", works, detail),
+        Finding("backend lldb", False, linux),
+        Finding("engine jump", False, linux),
+        Finding("engine stop", works, "the debugger's own breakpoints" if works else no_gdb),
+        Finding("sampler interruption", works, "through the debugger" if works else no_gdb),
+        Finding("clock cpu", False, f"{linux} The wall clock is used instead."),
+        Finding("clock wall", True, "includes waiting"),
+    ]
+
+
+def _try_gdb_exe() -> tuple[bool, str]:
+    from stmtprof.backends.windows import Windows
+
+    try:
+        with (
+            contextlib.closing(Windows(sys.executable, this_machine())) as server,
+            contextlib.closing(Stub(server, symbols=False, frames=False)) as debugger,
+        ):
+            server.start([sys.executable, "-c", ""], None)
+            debugger.attach()
+            return True, debugger.description
+    except Error as error:
+        return False, " ".join(str(error).splitlines())
+
+
 def _try_backend(name: str) -> Iterator[tuple[str, tuple[bool, str]]]:
     """Starts a program under it, and plants the runtime there."""
+    # These need Linux to load.
+    from stmtprof.recorder.jump.hands import DebuggerHands
+    from stmtprof.recorder.jump.installation import Installation
+    from stmtprof.recorder.jump.patches import Patches
+
     engine = "stop"
     try:
         with contextlib.closing(open_debugger(name)) as debugger:

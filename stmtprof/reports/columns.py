@@ -1,6 +1,7 @@
 """Which columns people see of each view, and how their cells read."""
 
 import os
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -105,7 +106,7 @@ def short_paths(paths: set[str]) -> dict[str, str]:
         by_name[os.path.basename(path)].append(path)
     short: dict[str, str] = {}
     for name, namesakes in by_name.items():
-        shared = os.path.commonpath([os.path.dirname(f"/{path}") for path in namesakes]).rstrip("/")
+        shared = posixpath.commonpath([posixpath.dirname(f"/{path}") for path in namesakes]).rstrip("/")
         short |= {path: path.removeprefix(f"{shared}/") if namesakes[1:] else name for path in namesakes}
     return short
 

@@ -1,7 +1,6 @@
 """What a reader must know to trust a table: how the run ended, how it was measured, and what was not."""
 
 import os
-import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +10,13 @@ from stmtprof.profile.data import ProfileData, Run
 from stmtprof.reports.columns import FLAG
 from stmtprof.reports.numbers import coverage_percent, duration, magnitude, several
 
-_SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
+# Linux's, from 1 on. The profile may be read on Windows, whose `signal` module has others.
+_SIGNALS = (
+    "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT "
+    "CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+)
+_SIGNAL_NAMES = {number: f"SIG{name}" for number, name in enumerate(_SIGNALS.split(), start=1)}
+_FIRST_WINDOWS_EXCEPTION = 0x8000_0000  # these are known by their hexadecimal codes
 _NAMES_PER_NOTE = 3
 
 
@@ -89,6 +94,8 @@ def _merged_runs(runs: Sequence[Run]) -> Iterator[str]:
 def _ending(status: int | None) -> str:
     if status is None:
         return "still running"
+    if status >= _FIRST_WINDOWS_EXCEPTION:
+        return f"exit 0x{status:X}"
     return f"exit {status}" if status >= 0 else f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
 
 

@@ -1,6 +1,8 @@
 """The one screen that follows a run."""
 
 import shlex
+import subprocess
+import sys
 
 from stmtprof.analysis.tables import Tables
 from stmtprof.profile.outputs import DEFAULT_PROFILE
@@ -63,14 +65,18 @@ def _telling(columns: list[Column]) -> list[Column]:
     return [c for c in columns if c.header != "total" or shares["total"] != shares["self"]]
 
 
+def _typed(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
 def _closing(saved_as: str, hottest: str | None, screen: Screen) -> list[str]:
     words = ["stmtprof", "annotate"]
     if saved_as != DEFAULT_PROFILE:
         words.append(f"./{saved_as}" if saved_as.startswith("-") else saved_as)
     saved = screen.printable(f"Saved {saved_as}.")
-    hint = screen.printable(f"Next: {shlex.join(words)}")
+    hint = screen.printable(f"Next: {_typed(words)}")
     if hottest is not None:
-        closer = screen.printable(f"{hint} --function {shlex.quote(hottest)}")
+        closer = screen.printable(f"{hint} --function {_typed([hottest])}")
         hint = closer if display_width(closer) <= screen.width else hint
     # Never wrapped or cut, since they are there to be copied.
     return [f"{saved} {hint}"] if display_width(f"{saved} {hint}") <= screen.width else [saved, hint]

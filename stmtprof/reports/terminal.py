@@ -13,6 +13,7 @@ from stmtprof.errors import Error
 _ASCII_SPELLINGS = {"µ": "u", "±": "+-", "≥": ">="}
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)  # how Python holds the bytes of a name that is not UTF-8
 _ELLIPSIS = "..."
+_VIRTUAL_TERMINAL_PROCESSING = 4  # a mode of a Windows console
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Screen:
 
     @classmethod
     def of(cls, stream: TextIO) -> "Screen":
-        return cls(_width(stream), stream.encoding)
+        return cls(_width(stream), _encoding(stream))
 
     def printable(self, text: str) -> str:
         """`text` on one line, with control characters and what the screen cannot encode spelled out."""
@@ -69,7 +70,18 @@ def stdout_screen() -> Screen:
 
 
 def wants_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return _obeys_escapes(stream) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _obeys_escapes(stream: TextIO) -> bool:
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno())), ctypes.c_ulong()
+        ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(mode))
+        return bool(mode.value & _VIRTUAL_TERMINAL_PROCESSING)
+    return stream.isatty()
 
 
 def print_lines(lines: Iterable[str], screen: Screen) -> None:
@@ -86,10 +98,18 @@ def tell(message: str) -> None:
     """Show a message on stderr. If nobody reads that, the exit status must still come out right."""
     if sys.stderr is None:
         return
-    lines = map(Screen.of(sys.stderr).printable, message.split("\n"))
+    screen = Screen.of(sys.stderr)
+    lines = map(screen.printable, message.split("\n"))
     # One write, so that the summaries of MPI ranks do not interleave.
     with suppress(OSError), open(sys.stderr.fileno(), "wb", closefd=False) as stream:
-        stream.write(("\n".join(lines) + "\n").encode(sys.stderr.encoding))
+        stream.write(("\n".join(lines) + "\n").encode(screen.encoding))
+
+
+def _encoding(stream: TextIO) -> str:
+    if sys.platform == "win32" and stream.encoding != "utf-8":
+        # Python writes to a pipe in the ANSI code page, but `more` and PowerShell read it in the console's.
+        return next(filter(None, map(os.device_encoding, (2, 1, 0))), stream.encoding)
+    return stream.encoding
 
 
 def _width(stream: TextIO) -> int:

@@ -10,6 +10,7 @@ from stmtprof.breakpoints.debuginfo.dwarf.package import Package
 from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
 from stmtprof.breakpoints.debuginfo.opening import open_container
 from stmtprof.errors import Error
+from stmtprof.paths import decode_path
 
 _DEBUG_ROOT = "/usr/lib/debug"
 
@@ -36,7 +37,7 @@ def separate_debug_file(file: Container) -> Container | None:
     link = file.data(".gnu_debuglink")
     if not link:
         return None
-    name = os.fsdecode(link.partition(b"\0")[0])
+    name = decode_path(link.partition(b"\0")[0])
     checksum = int.from_bytes(link[-4:], "little" if file.order == "<" else "big")
     home = _directory(file.path)
     places = (home, os.path.join(home, ".debug"), _DEBUG_ROOT + home)
@@ -56,12 +57,12 @@ def supplement(file: Container) -> Sections | None:
     else:
         return None
     for candidate in _readable(
-        [os.path.join(_directory(file.path), os.fsdecode(name)), *_build_id_paths(build_id)]
+        [os.path.join(_directory(file.path), decode_path(name)), *_build_id_paths(build_id)]
     ):
         if not build_id or _build_id(candidate) == build_id:
             return dwarf_sections(candidate)
     raise Error(
-        f"Part of the debug info of {file.path} is in {os.fsdecode(name)}, "
+        f"Part of the debug info of {file.path} is in {decode_path(name)}, "
         "which is missing or from another build.\nInstall or restore that file."
     )
 

@@ -1,11 +1,11 @@
 """What a unit tells about its language, about optimisation, and about whose code it is."""
 
-import os
 import re
 
 from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
 from stmtprof.breakpoints.debuginfo.dwarf.units import Entry, Unit
 from stmtprof.breakpoints.debuginfo.sources import Sources, join
+from stmtprof.paths import decode_path
 
 _LANGUAGES = {
     **dict.fromkeys((0x01, 0x02, 0x0C, 0x1D, 0x2C), "c"),
@@ -32,7 +32,7 @@ def is_runtime_header(path: str) -> bool:
 
 def is_runtime(unit: Unit, sources: Sources) -> bool:
     """Whether the unit is of the compiler's own library, and the user has not mapped that to its sources."""
-    name = os.fsdecode(unit.root.raw_string(dw.AT_NAME))
+    name = decode_path(unit.root.raw_string(dw.AT_NAME))
     path = join(unit.directory, name)
     if unit.root.string(dw.AT_PRODUCER).startswith("GNU AS"):  # MinGW's name no directory of their own
         return sources.text(sources.number(path)) is None

@@ -1,6 +1,5 @@
 """Gather the Findings of a binary from its DWARF, unit by unit."""
 
-import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 
@@ -19,6 +18,7 @@ from stmtprof.breakpoints.debuginfo.findings import Build, Compiled, Findings, I
 from stmtprof.breakpoints.debuginfo.sources import Sources, join
 from stmtprof.breakpoints.frames.pdata import FunctionTable
 from stmtprof.breakpoints.outline import NONE
+from stmtprof.paths import decode_path
 
 # From the path and the id that a skeleton unit records to the places where the rest of it may be.
 SplitSearch = Callable[[str, int], Iterable[Sections]]
@@ -61,7 +61,7 @@ class Reader:
         if not runs:
             return
         unit = self._split_unit(skeleton) or skeleton
-        main_file = join(skeleton.directory, os.fsdecode(unit.root.raw_string(dw.AT_NAME)))
+        main_file = join(skeleton.directory, decode_path(unit.root.raw_string(dw.AT_NAME)))
         build = Build(
             producers.language_of(unit) or "other",
             producers.is_optimised(unit, self._catalogue.tree(unit).code),
@@ -103,7 +103,7 @@ class Reader:
         name = skeleton.root.raw_string(dw.AT_DWO_NAME) or skeleton.root.raw_string(dw.AT_GNU_DWO_NAME)
         if not name:
             return None
-        path = self._sources.remap(join(skeleton.directory, os.fsdecode(name)))
+        path = self._sources.remap(join(skeleton.directory, decode_path(name)))
         for sections in self._find_split(path, skeleton.split_id):
             info = DebugInfo(sections)
             for unit in map(info.unit, info.unit_offsets):

@@ -7,6 +7,7 @@ import numpy as np
 from stmtprof.breakpoints.arrays import Flags, Indices, indices
 from stmtprof.breakpoints.outline import NONE, Body
 from stmtprof.breakpoints.plan import Plan
+from stmtprof.paths import join
 from stmtprof.profile import data
 from stmtprof.profile.columnar import ColumnarProfile
 from stmtprof.recorder.subjects import Subject
@@ -19,7 +20,7 @@ class Numbering:
 
     def __init__(self, profile: ColumnarProfile, files: dict[str, int], subject: Subject) -> None:
         self._profile, self._files, self._plan = profile, files, subject.plan
-        profile.binaries.append(data.Binary(subject.plan.binary.path, subject.digest))
+        profile.binaries.append(data.Binary(join(subject.plan.binary.path), subject.digest))
         self.functions = self._add_functions()
 
         plan, selected = self._plan, self._plan.selected_statements

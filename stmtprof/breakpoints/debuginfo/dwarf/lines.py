@@ -1,6 +1,5 @@
 """Line-number programs: a unit's file names, and its rows."""
 
-import os
 import struct
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from stmtprof.breakpoints.debuginfo.dwarf import codes as dw
 from stmtprof.breakpoints.debuginfo.dwarf.encoding import encoding_for, initial_length, string_at, uleb
 from stmtprof.breakpoints.debuginfo.dwarf.opcodes import ADDRESS, Machine, execute
 from stmtprof.breakpoints.debuginfo.dwarf.units import Unit
+from stmtprof.paths import decode_path
 
 _PATH, _DIRECTORY_INDEX = 1, 2
 
@@ -45,7 +45,7 @@ class LineProgram:
     def path(self, number: int) -> tuple[str, str]:
         """The directory and the name of a file. The name is empty if there is no such file."""
         directory, name = self._files[number] if 0 <= number < len(self._files) else (b"", b"")
-        return os.fsdecode(directory), os.fsdecode(name)
+        return decode_path(directory), decode_path(name)
 
     def _read_listed_files(self, at: int) -> list[tuple[bytes, bytes]]:
         data, directories, files = self._data, [b""], [(b"", b"")]
@@ -64,7 +64,7 @@ class LineProgram:
         files, _ = self._read_paths(at)
         # Directory 0 repeats the unit's own. If that is relative, it must not be joined to itself.
         names = [name for _, name in directories]
-        if names and os.fsdecode(names[0]) == self._unit.directory:
+        if names and decode_path(names[0]) == self._unit.directory:
             names[0] = b""
         return [(names[directory], name) for directory, name in files]
 

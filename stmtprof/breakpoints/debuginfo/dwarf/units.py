@@ -1,6 +1,5 @@
 """Units of .debug_info, and the meaning of their entries' attributes."""
 
-import os
 from bisect import bisect_right
 from functools import cached_property
 
@@ -15,6 +14,7 @@ from stmtprof.breakpoints.debuginfo.dwarf.encoding import (
 )
 from stmtprof.breakpoints.debuginfo.dwarf.ranges import Range, read_range_list, read_range_pairs
 from stmtprof.breakpoints.debuginfo.dwarf.sections import Sections
+from stmtprof.paths import decode_path
 
 _UT_TYPE, _UT_SKELETON, _UT_SPLIT_COMPILE, _UT_SPLIT_TYPE = 2, 4, 5, 6
 _INDEXED_STRINGS = {dw.FORM_STRX, dw.FORM_GNU_STR_INDEX, *range(dw.FORM_STRX1, dw.FORM_STRX4 + 1)}
@@ -91,7 +91,7 @@ class Unit:
 
     @cached_property
     def directory(self) -> str:
-        return os.fsdecode(self.root.raw_string(dw.AT_COMP_DIR))
+        return decode_path(self.root.raw_string(dw.AT_COMP_DIR))
 
     @cached_property
     def base_address(self) -> int:
