@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stmtprof.breakpoints.flow import build_graph
+from stmtprof.breakpoints.graphs.flow import build_graph
 from stmtprof.breakpoints.listing import CALLS, Listing, Way
 from stmtprof.breakpoints.outline import Body
 from stmtprof.breakpoints.patch.counting import OWED, Counting, Spot

@@ -5,10 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
-from stmtprof.backends.controller import Controller
 from stmtprof.backends.debugger import Debugger
-from stmtprof.backends.gdb import Gdb
-from stmtprof.backends.lldb import Lldb
+from stmtprof.backends.drivers.gdb import Gdb
+from stmtprof.backends.drivers.lldb import Lldb
+from stmtprof.backends.native.controller import Controller
 from stmtprof.errors import Error
 
 BACKENDS = ("gdb", "lldb")

@@ -4,12 +4,12 @@ import os
 import shutil
 from typing import TYPE_CHECKING, NamedTuple
 
-from stmtprof.backends.launch import find_program
+from stmtprof.backends.native.launch import find_program
 from stmtprof.backends.target import X86_64_LINUX, Target, recognise, this_machine
 from stmtprof.errors import Error, ProgramNotExecutableError
 
 if TYPE_CHECKING:
-    from stmtprof.backends.server import Server
+    from stmtprof.backends.served.server import Server
 
 
 class Venue(NamedTuple):
@@ -53,21 +53,21 @@ def _find(name: str, *, anything: bool) -> str:
 def server_for(path: str, target: Target, remote: str | None = None) -> "Server | None":
     here = this_machine()
     if remote is not None:
-        from stmtprof.backends.remote import Remote
+        from stmtprof.backends.served.remote import Remote
 
         return Remote(path, target, remote)
     if here.system == "Windows":
         if not target.runs_on(here):
             raise Error(f"{path} is for {target}.\nStart it there under gdbserver, and use --remote.")
-        from stmtprof.backends.windows import Windows
+        from stmtprof.backends.served.windows import Windows
 
         return Windows(path, target)
     if target.system == "Windows":
-        from stmtprof.backends.wine import Wine
+        from stmtprof.backends.served.wine import Wine
 
         return Wine(path, target)
     if not target.runs_on(here):
-        from stmtprof.backends.qemu import Qemu
+        from stmtprof.backends.served.qemu import Qemu
 
         return Qemu(path, target)
     return None

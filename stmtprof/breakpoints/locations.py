@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.outline import Outline
 from stmtprof.breakpoints.plan import Plan, make_plan
-from stmtprof.breakpoints.reading import Reading
+from stmtprof.breakpoints.readings.reading import Reading
 from stmtprof.errors import Error
 from stmtprof.selection import Selection
 

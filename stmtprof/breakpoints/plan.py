@@ -10,15 +10,15 @@ import numpy as np
 
 from stmtprof.breakpoints.arrays import Flags, Indices
 from stmtprof.breakpoints.binary import WINDOWS, Binary
-from stmtprof.breakpoints.block_table import BlockTable, tabulate_blocks
-from stmtprof.breakpoints.flow import Graph, build_graph
 from stmtprof.breakpoints.frames.entries import FrameTable
-from stmtprof.breakpoints.handlers import edges_to, except_blocks, listed_handlers
-from stmtprof.breakpoints.jump_tables import indirect_targets
+from stmtprof.breakpoints.graphs.block_table import BlockTable, tabulate_blocks
+from stmtprof.breakpoints.graphs.flow import Graph, build_graph
+from stmtprof.breakpoints.graphs.handlers import edges_to, except_blocks, listed_handlers
+from stmtprof.breakpoints.graphs.jump_tables import indirect_targets
+from stmtprof.breakpoints.graphs.stale_rows import mend_rows
 from stmtprof.breakpoints.listing import Listing, UnmeasurableError, Way
 from stmtprof.breakpoints.outline import NONE, Body, Outline
 from stmtprof.breakpoints.processors import Processor, processor_of
-from stmtprof.breakpoints.stale_rows import mend_rows
 from stmtprof.selection import Selection
 
 

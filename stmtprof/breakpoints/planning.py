@@ -15,16 +15,16 @@ from typing import Any
 
 from stmtprof.breakpoints.arrays import joined
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.block_table import BlockTable, PackedGraph
+from stmtprof.breakpoints.branches.outcome_table import OutcomeTable, tabulate_outcomes
 from stmtprof.breakpoints.columns import Columns
 from stmtprof.breakpoints.debuginfo import read_outline
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.block_table import BlockTable, PackedGraph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.observations import Observations, observing, still_hold
-from stmtprof.breakpoints.outcome_table import OutcomeTable, tabulate_outcomes
 from stmtprof.breakpoints.outline import Body, Outline, Rows, Statement
 from stmtprof.breakpoints.plan import Plan, make_plan
-from stmtprof.breakpoints.reading import Reading, Readings
-from stmtprof.breakpoints.reading_table import ReadingTable, tabulate_readings
+from stmtprof.breakpoints.readings.reading import Reading, Readings
+from stmtprof.breakpoints.readings.reading_table import ReadingTable, tabulate_readings
 from stmtprof.cache import Entry
 from stmtprof.forking import Errand, in_shares
 from stmtprof.selection import Selection

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.listing import CALLS, Way
-from stmtprof.breakpoints.marks import Mark
-from stmtprof.breakpoints.reading import Reading
+from stmtprof.breakpoints.readings.marks import Mark
+from stmtprof.breakpoints.readings.reading import Reading
 
 
 @dataclass(frozen=True, slots=True)

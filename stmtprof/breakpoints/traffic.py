@@ -21,7 +21,7 @@ from stmtprof.breakpoints.arrays import (
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.plan import Plan
-from stmtprof.breakpoints.reading_table import Loops, Marks
+from stmtprof.breakpoints.readings.reading_table import Loops, Marks
 
 _Edges = tuple[Indices, Indices]  # as `Ragged.take` gives them: which of the places asked about, and a block
 

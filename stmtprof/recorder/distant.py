@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from stmtprof.backends.debugger import ConnectionLostError
-from stmtprof.backends.server import Outcome, Server
-from stmtprof.backends.stub import Stub
+from stmtprof.backends.served.server import Outcome, Server
+from stmtprof.backends.served.stub import Stub
 from stmtprof.backends.venue import Venue
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.formats import read_binary

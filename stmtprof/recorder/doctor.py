@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stmtprof.backends.choice import BACKENDS, open_debugger
-from stmtprof.backends.launch import launch
-from stmtprof.backends.stub import Stub
+from stmtprof.backends.native.launch import launch
+from stmtprof.backends.served.stub import Stub
 from stmtprof.backends.target import this_machine
 from stmtprof.breakpoints.patch import runtime
 from stmtprof.errors import Error
@@ -66,7 +66,7 @@ def _examine_windows() -> list[Finding]:
 
 
 def _try_gdb_exe() -> tuple[bool, str]:
-    from stmtprof.backends.windows import Windows
+    from stmtprof.backends.served.windows import Windows
 
     try:
         with (

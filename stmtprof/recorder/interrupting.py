@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from stmtprof.backends.debugger import Reason, Stop
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.recorder.instruments import Instruments
 from stmtprof.recorder.ledger import NOBODY, UNKNOWN_CALLERS, Place, Stack, place_at
 from stmtprof.recorder.sampling.sampler import Sampler

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.recorder.subjects import Subject
 
 

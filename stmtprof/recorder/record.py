@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from stmtprof.backends import procfs
 from stmtprof.backends.choice import open_debugger
-from stmtprof.backends.launch import Child, Ended, launch
+from stmtprof.backends.native.launch import Child, Ended, launch
 from stmtprof.backends.target import recognise, this_machine
 from stmtprof.backends.venue import Venue, choose_venue
 from stmtprof.breakpoints.binary import Binary

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stmtprof.breakpoints.arrays import Flags, Indices, any_by, indices, is_among, sum_by
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.traffic import Traffic
 from stmtprof.profile.snapshot import Key, Line, Routine, Snapshot, Watcher
 from stmtprof.recorder.instruments import Engine, Instruments

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.outline import Outline
 from stmtprof.breakpoints.planning import Outlined, Planned
 from stmtprof.errors import Error

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stmtprof.backends import procfs
 from stmtprof.backends.debugger import Debugger, Hit, Reason
-from stmtprof.backends.launch import Child, launch
+from stmtprof.backends.native.launch import Child, launch
 
 SOURCES = Path(__file__).with_name("programs")
 

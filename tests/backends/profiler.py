@@ -9,7 +9,7 @@ import sys
 
 from stmtprof.backends.choice import open_debugger
 from stmtprof.backends.debugger import Reason
-from stmtprof.backends.launch import launch
+from stmtprof.backends.native.launch import launch
 from stmtprof.errors import Error
 
 

@@ -14,7 +14,7 @@ import pytest
 from stmtprof.backends import procfs
 from stmtprof.backends.choice import open_debugger
 from stmtprof.backends.debugger import Reason
-from stmtprof.backends.launch import find_program, launch
+from stmtprof.backends.native.launch import find_program, launch
 from stmtprof.errors import Error, ProgramNotExecutableError, ProgramNotFoundError
 
 from .harness import descendants, wait_until

@@ -9,7 +9,7 @@ import pytest
 
 from stmtprof.backends import procfs
 from stmtprof.backends.debugger import Reason
-from stmtprof.backends.syscalls import inject
+from stmtprof.backends.native.syscalls import inject
 
 from .harness import hits_until, wait_until
 

@@ -5,8 +5,7 @@ from functools import partial
 
 from iced_x86 import Instruction
 
-from stmtprof.breakpoints import x86
-from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.graphs.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.breakpoints.patch import snippets
 from stmtprof.breakpoints.patch.counting import OWED, Spot
@@ -15,6 +14,7 @@ from stmtprof.breakpoints.patch.doors import Doors
 from stmtprof.breakpoints.patch.emitter import Emitter, condition_of
 from stmtprof.breakpoints.patch.snippets import UNROLLED_TRIPS, Snippets
 from stmtprof.breakpoints.plan import Plan
+from stmtprof.breakpoints.processors import x86
 
 _COPIED_WHOLE = (Way.FALL, Way.RETURN, Way.HALT, Way.SYSTEM_CALL)
 _RUNNING_ON = (Way.FALL, Way.BRANCH, Way.HALT, Way.SYSTEM_CALL)

@@ -16,7 +16,7 @@ from collections.abc import Collection
 from enum import IntEnum
 
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.graphs.flow import Block, Graph
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.patch.derivation import Derivation, rounds
 from stmtprof.breakpoints.patch.flags import ignores_flags

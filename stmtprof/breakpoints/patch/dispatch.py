@@ -6,13 +6,13 @@ from functools import partial
 
 from iced_x86 import Instruction, OpKind
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.graphs.flow import Block, Graph
 from stmtprof.breakpoints.listing import Way
 from stmtprof.breakpoints.patch import snippets
 from stmtprof.breakpoints.patch.emitter import Emitter
 from stmtprof.breakpoints.patch.snippets import JUMP_FRAME, Snippets
+from stmtprof.breakpoints.processors import x86
 
 Ranges = list[tuple[int, int]]
 

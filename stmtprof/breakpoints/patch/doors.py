@@ -8,11 +8,11 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from stmtprof.breakpoints import x86
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.listing import CALLS
 from stmtprof.breakpoints.outline import Body
 from stmtprof.breakpoints.plan import Plan
+from stmtprof.breakpoints.processors import x86
 
 LONG, SHORT = 5, 2  # sizes of jumps
 _FREE, _TAKEN = b"\1", b"\0"

@@ -2,10 +2,10 @@
 
 from iced_x86 import RflagsBits
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.flow import Block, Graph
+from stmtprof.breakpoints.graphs.flow import Block, Graph
 from stmtprof.breakpoints.listing import CALLS, Listing
+from stmtprof.breakpoints.processors import x86
 
 
 def blocks_needing_flags(binary: Binary, graph: Graph, listing: Listing) -> set[int]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.patch import linux
 from stmtprof.breakpoints.patch.assembler import add_to_word, assemble
+from stmtprof.breakpoints.processors import x86
 
 JUMP_SIZE = 5
 TRAMPOLINE_SIZE = 64

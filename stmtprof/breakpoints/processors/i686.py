@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from iced_x86 import Code, Instruction, OpKind, Register
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.listing import Listing, Transfer, Way
 from stmtprof.breakpoints.outline import Body
+from stmtprof.breakpoints.processors import x86
 from stmtprof.breakpoints.processors.interface import Processor
 
 _REGISTERS = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip")

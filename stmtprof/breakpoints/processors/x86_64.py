@@ -1,6 +1,6 @@
-"""x86-64. Its decoder is `breakpoints.x86`, which the patch uses too."""
+"""x86-64. Its decoder is `breakpoints.processors.x86`, which the patch uses too."""
 
-from stmtprof.breakpoints import x86
+from stmtprof.breakpoints.processors import x86
 from stmtprof.breakpoints.processors.interface import Processor
 
 _REGISTERS = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)), "rip")

@@ -4,8 +4,9 @@ import os
 import time
 from typing import Protocol
 
-from stmtprof.backends import procfs, syscalls
+from stmtprof.backends import procfs
 from stmtprof.backends.debugger import Debugger
+from stmtprof.backends.native import syscalls
 from stmtprof.breakpoints.patch import layout, linux
 from stmtprof.errors import Error
 from stmtprof.recorder.jump.arena import Arena

@@ -7,7 +7,8 @@ and those that its signal handlers have interrupted.
 import struct
 from collections.abc import Iterator
 
-from stmtprof.backends import procfs, syscalls
+from stmtprof.backends import procfs
+from stmtprof.backends.native import syscalls
 from stmtprof.breakpoints.patch import linux, runtime
 from stmtprof.breakpoints.patch.assembler import assemble
 from stmtprof.recorder.instruments import Instruments

@@ -5,8 +5,8 @@ from itertools import count
 
 from iced_x86 import Code, FlowControl, Register
 
-from stmtprof.breakpoints import x86
 from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.processors import x86
 from stmtprof.recorder.spaces import Image, Space
 
 _LONGEST_PROLOGUE = 64

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from stmtprof.breakpoints.flow import Graph
 from stmtprof.breakpoints.frames.rules import Rule, evaluate, rule_at
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.recorder.ledger import UNKNOWN_CALLERS, Ledger, Place, Stack, place_at
 from stmtprof.recorder.sampling.frame_search import search_frame
 from stmtprof.recorder.spaces import Image, Space

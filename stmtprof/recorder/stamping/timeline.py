@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.listing import CALLS, Way
 from stmtprof.recorder.ledger import Account, Ledger, Stack
 from stmtprof.recorder.stamping import site_table

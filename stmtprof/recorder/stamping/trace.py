@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.csv_text import csv_cell
 from stmtprof.errors import Error
 from stmtprof.recorder.subjects import Subject

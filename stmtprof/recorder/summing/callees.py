@@ -9,7 +9,7 @@ import numpy as np
 
 from stmtprof.breakpoints.arrays import Indices, distinct, indices, is_among
 from stmtprof.breakpoints.debuginfo.demangle import qualified_parts
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.listing import CALLS, WAYS, Way
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.traffic import Traffic

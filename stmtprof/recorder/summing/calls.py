@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, sum_by
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.listing import CALLS
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.profile.data import CallTally

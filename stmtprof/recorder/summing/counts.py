@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stmtprof.breakpoints.arrays import Flags, Indices, any_by, distinct, indices, is_among, sum_by
-from stmtprof.breakpoints.flow import Graph
+from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.outline import NONE
 from stmtprof.breakpoints.traffic import Traffic
 from stmtprof.recorder.ledger import Account, Ledger

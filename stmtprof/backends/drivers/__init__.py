@@ -1,0 +1,1 @@
+"""GDB and LLDB themselves: how each is started and spoken to."""

@@ -1,0 +1,102 @@
+"""A debugger's process, and the lines that go to and from it."""
+
+import contextlib
+import os
+import select
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+from stmtprof.backends.drivers.driver import Doorbell
+from stmtprof.errors import Error
+
+_SECONDS_TO_QUIT = 5
+_CREATE_NO_WINDOW = 0x0800_0000  # a console of its own, which is Windows's way to keep Ctrl-C from it
+
+
+class DebuggerLostError(Error):
+    """The debugger's process ended."""
+
+
+class Channel:
+    """The debugger must quit at the end of its input: that is how it learns that stmtprof was killed."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._name = command[0]
+        try:
+            # A session of its own keeps the terminal, with its Ctrl-C and Ctrl-Z, from the debugger.
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                env=environment,
+                start_new_session=True,
+                creationflags=_CREATE_NO_WINDOW if sys.platform == "win32" else 0,
+            )
+        except OSError as error:
+            raise Error(f"Cannot start {self._name}: {error.strerror}.\nReinstall it.") from None
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        self._lines: deque[bytes] = deque()
+        self._partial = b""
+        self._recent: deque[bytes] = deque(maxlen=3)
+
+    def send(self, text: str) -> None:
+        data = memoryview(text.encode(errors="surrogateescape"))
+        with contextlib.suppress(OSError):  # `receive` reports it, with the debugger's last words
+            while data:
+                data = data[os.write(self._input.fileno(), data) :]
+
+    def receive(self, doorbell: Doorbell | None = None) -> str:
+        while not self._lines:
+            if doorbell is not None:
+                self._await_output(doorbell)
+            chunk = os.read(self._output.fileno(), 1 << 16)
+            if not chunk:
+                raise self._lost()
+            *lines, self._partial = (self._partial + chunk).split(b"\n")
+            self._lines.extend(lines)
+            self._recent.extend(lines)
+        return self._lines.popleft().decode(errors="replace").removesuffix("\r")
+
+    def close(self) -> None:
+        self._input.close()
+        try:
+            self._drain()
+        finally:
+            self._output.close()
+            self._process.wait()
+
+    def _drain(self) -> None:
+        """Read to the end, so that the debugger neither blocks nor dies of SIGPIPE while it detaches."""
+        if sys.platform == "win32":  # which cannot poll a pipe
+            alarm = threading.Timer(_SECONDS_TO_QUIT, self._process.kill)
+            alarm.start()
+            self._output.read()
+            alarm.cancel()
+            return
+        poller = select.poll()
+        poller.register(self._output, select.POLLIN)
+        while poller.poll(_SECONDS_TO_QUIT * 1000):
+            if not os.read(self._output.fileno(), 1 << 16):
+                return
+        self._process.kill()
+
+    def _await_output(self, doorbell: Doorbell) -> None:
+        poller = select.poll()
+        poller.register(self._output, select.POLLIN)
+        poller.register(doorbell, select.POLLIN)
+        while all(descriptor == doorbell.fileno() for descriptor, _ in poller.poll()):
+            doorbell.answer()
+
+    def _lost(self) -> DebuggerLostError:
+        words = b" ".join(self._recent).decode(errors="replace")[-300:]
+        words = "".join(filter(str.isprintable, words))
+        return DebuggerLostError(
+            f"{self._name} ended unexpectedly{f', after: {words}' if words else '.'}\n"
+            "Run `stmtprof doctor`, or try the other --backend."
+        )

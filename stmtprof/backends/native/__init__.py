@@ -1,0 +1,1 @@
+"""A process on this Linux machine, which the debugger holds by ptrace."""

@@ -1,0 +1,435 @@
+"""Keeps the `Debugger` contract on top of any `Driver`.
+
+Left to step over a breakpoint by itself, a debugger reports a hit twice if a signal handler runs in between.
+So each step over a breakpoint is taken here, where it is known whether the instruction was executed.
+"""
+
+import contextlib
+import os
+import signal
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from stmtprof.backends import procfs
+from stmtprof.backends.debugger import Hit, Reason, Stop
+from stmtprof.backends.drivers import conditions
+from stmtprof.backends.drivers.channel import DebuggerLostError
+from stmtprof.backends.drivers.driver import Cause, Driver, Event
+from stmtprof.backends.native import signals, syscalls
+from stmtprof.backends.native.interruption import Interruption
+from stmtprof.backends.native.refusal import explain_refusal
+from stmtprof.backends.native.sites import Sites
+from stmtprof.backends.stopwatch import Stopwatch
+from stmtprof.errors import Error
+
+_SECONDS_BETWEEN_LOOKS_FOR_SIGCONT = 0.02
+_SETBACKS_ALLOWED = 3
+
+
+class Controller:
+    """The `Debugger` for a process on this machine."""
+
+    def __init__(self, driver: Driver) -> None:
+        self.languages = driver.languages
+        self.sees_hits_during_vfork = driver.sees_hits_during_vfork
+        self.follows_exec_of_any_thread = driver.follows_exec_of_any_thread
+        self.pid = 0
+        self._driver = driver
+        self._interruption = Interruption()
+        self._attached: Sites | None = None
+        self._closed = False
+        self._running = False  # still true if an exception cut a wait short
+        self._clock = Stopwatch()
+        self._milestone: Reason | None = None  # an exec or the end, not yet reported
+        self._suspended = False  # by job control
+        self._signals: dict[int, int] = {}  # by thread: the one that it stopped with, to be delivered
+        self._withheld: list[tuple[int, signals.Info]] = []  # taken from threads during `step`
+        self._positions: dict[int, Event] = {}  # by thread, where known
+        self._setbacks: Counter[Hit] = Counter()  # handlers that have run in a row before an instruction
+        self._reported: dict[int, int] = {}  # by thread: a hit whose instruction has yet to execute
+        self._interrupted_hits: dict[Hit, set[int]] = {}  # the same, left for a handler; with their sp
+
+    @property
+    def description(self) -> str:
+        return self._driver.describe()
+
+    def attach(self, pid: int) -> None:
+        self.pid = self._interruption.pid = pid
+        try:
+            events = self._driver.attach(pid)
+        except DebuggerLostError:
+            raise
+        except Error as error:
+            raise explain_refusal(pid, str(error)) from None
+        self._interruption.signal_under_way = self._suspended = False
+        self._milestone = None
+        self._attached = Sites(self._driver, pid)
+        self._note_all(events)
+
+    def resume(self) -> Stop:
+        if self._attached is None and procfs.is_dying(self.pid):
+            return Stop(Reason.ENDED)
+        while self._milestone is None:
+            if hits := self._new_hits():
+                return Stop(Reason.HIT, hits)
+            if self._interruption.take():
+                return Stop(Reason.INTERRUPTED)
+            try:
+                self._advance()
+            except DebuggerLostError:
+                raise
+            except Error:
+                if not procfs.is_dying(self.pid):
+                    raise
+                self._driver.release_killed()
+                self._note(Event(Cause.ENDED))
+        reason, self._milestone = self._milestone, None
+        return Stop(reason)
+
+    def interrupt(self) -> bool:
+        self._interruption.request()
+        return True
+
+    def step(self, thread: int) -> None:
+        start = self._pc(thread)
+        while True:
+            self._withhold_signals()
+            cause = self._step(thread, start).cause
+            if self._milestone is Reason.ENDED:
+                raise Error("The program ended while stmtprof was preparing it.\nRun it again.")
+            if cause is not Cause.SIGNAL:
+                break
+            if thread in self._signals and (info := self._siginfo(thread)).is_fault():
+                del self._signals[thread]
+                raise Error(f"The instruction at {start:#x} faults: {signal.strsignal(info.number)}.")
+        if self._reported.get(thread) == start:
+            del self._reported[thread]
+
+    def threads(self) -> list[int]:
+        return self._driver.threads()
+
+    def backtrace(self, thread: int, depth: int) -> list[int]:
+        return self._driver.backtrace(thread, depth)
+
+    def cpu_seconds(self, thread: int | None = None) -> float | None:
+        return procfs.cpu_seconds(self.pid) if thread is None else procfs.thread_cpu_seconds(self.pid, thread)
+
+    def running_seconds(self) -> float:
+        return self._clock.read()
+
+    def registers(self, thread: int, names: Sequence[str]) -> list[int]:
+        return self._driver.registers(thread, names)
+
+    def set_registers(self, thread: int, values: Mapping[str, int]) -> None:
+        self._driver.set_registers(thread, values)
+        for name in values.keys() & {"pc", "rip"}:
+            self._positions[thread] = Event(Cause.PAUSE, thread, values[name])
+
+    def read(self, address: int, size: int) -> bytes:
+        return self._sites.read(address, size)
+
+    def write(self, address: int, data: bytes) -> None:
+        self._sites.write(address, data)
+
+    def plant(self, addresses: Iterable[int]) -> None:
+        self._sites.plant(addresses)
+
+    def plant_conditional(self, address: int, condition: str) -> None:
+        try:
+            self._sites.plant_conditional(address, condition)
+        except DebuggerLostError:
+            raise
+        except Error as error:
+            raise conditions.unusable(condition, str(error)) from None
+
+    def holds(self, thread: int, condition: str) -> bool:
+        return self._driver.holds(thread, condition)
+
+    def remove(self, addresses: Iterable[int]) -> None:
+        doomed = set(addresses)
+        self._sites.remove(doomed)
+        self._interrupted_hits = {
+            h: sp for h, sp in self._interrupted_hits.items() if h.address not in doomed
+        }
+
+    def detach(self) -> None:
+        if self._attached is None:
+            return
+        try:
+            if procfs.is_dying(self.pid) and not self._running:
+                self._driver.release_killed()
+                return
+            if self._running:
+                self._interruption.stop_process()
+                self._running = False
+                self._note_all(self._driver.wait(self._interruption))
+            if self._attached is not None:
+                self._attached.remove_all()
+                self._swallow_interruption()
+            if self._attached is None:
+                return
+            self._withhold_signals()
+            self._send_withheld_signals()
+            self._driver.detach()
+            if self._suspended:
+                os.kill(self.pid, signal.SIGSTOP)
+        except Error:
+            if not procfs.is_dying(self.pid):
+                raise
+            self._driver.release_killed()
+        finally:
+            self._forget_program()
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            with contextlib.suppress(Error):  # the debugger detaches as it quits, if it still can
+                self.detach()
+        finally:
+            self._driver.close()
+            self._interruption.close()
+
+    @property
+    def _sites(self) -> Sites:
+        if self._attached is None:
+            raise Error("The debugger is not attached to a process.")
+        return self._attached
+
+    def _new_hits(self) -> list[Hit]:
+        hits = []
+        for cause, thread, pc, _ in self._positions.values():
+            arrived = self._sites.is_unconditional(pc) or (cause is Cause.BREAKPOINT and pc in self._sites)
+            if arrived and self._reported.get(thread) != pc:
+                self._reported[thread] = pc
+                if not self._is_back_from_handler(hit := Hit(thread, pc)):
+                    hits.append(hit)
+        return hits
+
+    def _is_back_from_handler(self, hit: Hit) -> bool:
+        frames = self._interrupted_hits.get(hit)
+        if not frames or (sp := self._sp(hit.thread)) not in frames:
+            return False
+        frames.remove(sp)
+        return True
+
+    def _advance(self) -> None:
+        """Do the next thing that stands between the process and its next stop."""
+        if self._suspended:
+            self._await_sigcont()
+            return
+        for thread, address in list(self._reported.items()):
+            if self._pc(thread) != address:
+                del self._reported[thread]
+            elif thread not in self._signals and self._sites.hides_programs_trap(address):
+                # A debugger would take the program's own int3 for the breakpoint, and swallow the signal.
+                del self._reported[thread]
+                self.set_registers(thread, {"pc": address + 1})
+                self._signals[thread] = signal.SIGTRAP
+                return
+            elif address in self._sites:
+                self._step_over(Hit(thread, address))
+                return
+            else:
+                del self._reported[thread]
+        for thread, number in self._signals.items():
+            if number == signal.SIGTRAP:
+                self._deliver_sigtrap(thread)
+                return
+        self._run()
+
+    def _run(self) -> None:
+        self._send_withheld_signals()
+        deliveries, self._signals = self._signals, {}
+        if deliveries:
+            # More may follow, and a stop for each could leave the program no time for anything else.
+            self._driver.pass_signals(unseen=True)
+        self._positions.clear()
+        self._note_all(self._move(None, deliveries))
+
+    def _move(self, thread: int | None, deliveries: Mapping[int, int]) -> list[Event]:
+        """Step one thread, or run them all, to the next stop."""
+        self._running = True
+        try:
+            with self._clock:
+                if thread is None:
+                    self._driver.run(deliveries)
+                else:
+                    self._driver.step(thread, deliveries)
+                events = self._driver.wait(self._interruption)
+        except Error:
+            self._running = False
+            raise
+        self._running = False
+        return events
+
+    def _step_over(self, hit: Hit) -> None:
+        thread, address = hit
+        if thread in self._signals and self._setbacks[hit] >= _SETBACKS_ALLOWED:
+            self._postpone_signal(thread)
+        number = self._signals.get(thread)
+        if number and signals.has_handler(self.pid, number):
+            self._interrupted_hits.setdefault(hit, set()).add(self._sp(thread))
+            self._setbacks[hit] += 1
+        event = self._deliver_sigtrap(thread) if number == signal.SIGTRAP else self._step(thread, address)
+        if event.pc != address or (event.cause is not Cause.SIGNAL and not self._repeats(address)):
+            self._reported.pop(thread, None)
+            if not number:
+                self._setbacks.pop(hit, None)
+
+    def _postpone_signal(self, thread: int) -> None:
+        """Let the instruction go first: a fast timer fires again whenever its handler has had its turn."""
+        number = self._signals[thread]
+        waiting = any((t, info.number) == (thread, number) for t, info in self._withheld)
+        if not (waiting and number < signal.SIGRTMIN):  # else the kernel would merge the two as well
+            info = self._siginfo(thread)
+            if info.is_fault():
+                return
+            self._withheld.append((thread, info))
+        del self._signals[thread]
+
+    def _deliver_sigtrap(self, thread: int) -> Event:
+        del self._signals[thread]
+        action = syscalls.trap_action(self, thread)
+        self._signals[thread] = signal.SIGTRAP
+        self._reported.pop(thread, None)
+        event = self._step(thread, self._pc(thread))
+        if action and event.cause is not Cause.ENDED:
+            syscalls.restore_trap_action(self, thread, action)
+            self._positions[thread] = event
+        return event
+
+    def _repeats(self, address: int) -> bool:
+        """Whether this is an x86 string instruction with `rep`, of which a step does only one round."""
+        return self._sites.read(address, 1) in (b"\xf2", b"\xf3", b"\x66")
+
+    def _step(self, thread: int, pc: int, *, is_retry: bool = False) -> Event:
+        self._driver.pass_signals(unseen=False)
+        with self._sites.lifted(pc, native_too=thread in self._signals):
+            deliveries = dict(self._signals)
+            self._signals.pop(thread, None)
+            (event,) = self._move(thread, deliveries)
+        self._positions.pop(thread, None)
+        if event.cause in (Cause.PAUSE, Cause.BREAKPOINT) and event.pc == pc and event.thread:
+            # Debuggers take any SIGTRAP for the end of the step, even one that another thread sent.
+            info = self._siginfo(thread)
+            if info.number == signal.SIGTRAP and info.code <= 0:
+                event = Event(Cause.SIGNAL, thread, pc, signal.SIGTRAP)
+            elif event.cause is Cause.BREAKPOINT and not is_retry:
+                # A debugger may step into a breakpoint, not over it, unless it has just stopped there itself.
+                return self._step(thread, pc, is_retry=True)
+        self._note(event)
+        return event
+
+    def _note_all(self, events: list[Event]) -> None:
+        for event in events:
+            self._note(event)
+
+    def _note(self, event: Event) -> None:
+        if event.cause is Cause.ENDED:
+            self._forget_program()
+            self._milestone = Reason.ENDED
+        elif event.cause is Cause.EXEC:
+            self._enter_new_program()
+        elif event.thread:  # else a thread ended in mid-step
+            self._positions[event.thread] = event
+            if event.cause is Cause.SIGNAL:
+                self._note_signal(event)
+            elif event.cause is Cause.FORK:
+                self._sites.clear_from_child(event.number)
+                self._leave_system_call(event)
+            elif event.cause is Cause.VFORK:
+                # The child shares the memory, and the call returns only when it no longer does.
+                with self._sites.all_traps_lifted():
+                    self._leave_system_call(event)
+
+    def _note_signal(self, event: Event) -> None:
+        _, thread, pc, number = event
+        if number == signal.SIGTRAP and self._ran_into_trap(thread, pc - 1):
+            self.set_registers(thread, {"pc": pc - 1})
+        elif number == signal.SIGSTOP and self._interruption.signal_under_way:
+            self._interruption.signal_under_way = False
+        elif number == signal.SIGTRAP and signals.is_ignored(self.pid, number):
+            pass
+        elif signals.would_suspend(self.pid, number):
+            # A debugger lets a process run on from such a stop, so it is held here instead.
+            self._suspended = True
+        else:
+            self._signals[thread] = number
+            if number == signal.SIGCONT:
+                self._suspended = False
+                self._interruption.signal_under_way = self._interruption_is_pending()
+
+    def _ran_into_trap(self, thread: int, address: int) -> bool:
+        return self._sites.is_trap(address) and self._driver.signal_code(thread) == signals.SI_KERNEL
+
+    def _enter_new_program(self) -> None:
+        withheld = [(self.pid, info) for _, info in self._withheld]
+        self._forget_program()
+        self._withheld = withheld
+        self._attached = Sites(self._driver, self.pid)
+        self._milestone = Reason.EXEC
+        # The exec is reported from inside the call, which has yet to set the registers. A signal stops
+        # the process between there and the first instruction.
+        self._driver.pass_signals(unseen=False)
+        self._interruption.signal_under_way = False
+        self._interruption.stop_process()
+        self._note_all(self._move(None, {}))
+
+    def _leave_system_call(self, event: Event) -> None:
+        """A fork is reported from inside the call. A step finishes it, and executes nothing."""
+        self._driver.pass_signals(unseen=False)
+        self._note_all(self._move(event.thread, {}))
+
+    def _forget_program(self) -> None:
+        if self._attached is not None:
+            self._attached.close()
+        self._attached = None
+        self._withheld = []
+        for state in (self._signals, self._positions, self._reported, self._interrupted_hits, self._setbacks):
+            state.clear()
+
+    def _withhold_signals(self) -> None:
+        self._withheld += [(thread, self._siginfo(thread)) for thread in self._signals]
+        self._signals.clear()
+
+    def _send_withheld_signals(self) -> None:
+        withheld, self._withheld = self._withheld, []
+        for thread, info in withheld:
+            signals.send_again(self.pid, thread, info)
+
+    def _await_sigcont(self) -> None:
+        threads = self.threads()
+        # A thread may have taken the SIGCONT before the debugger had stopped them all.
+        continued = any(self._siginfo(thread).number == signal.SIGCONT for thread in threads)
+        while not (continued or self._interruption.requested or procfs.is_dying(self.pid)):
+            self._interruption.wait(_SECONDS_BETWEEN_LOOKS_FOR_SIGCONT)
+            continued = any(signals.is_pending(thread, signal.SIGCONT) for thread in threads)
+        self._suspended = not continued and not procfs.is_dying(self.pid)
+
+    def _interruption_is_pending(self) -> bool:
+        """A SIGCONT cancels a SIGSTOP that no thread has taken yet."""
+        return self._interruption.signal_under_way and (
+            signals.is_pending(self.pid, signal.SIGSTOP)
+            or any(self._was_interrupted(thread) for thread in self.threads())
+        )
+
+    def _was_interrupted(self, thread: int) -> bool:
+        info = self._siginfo(thread)
+        return info.number == signal.SIGSTOP and info.sender == os.getpid()
+
+    def _swallow_interruption(self) -> None:
+        """A SIGSTOP that another stop overtook would suspend the process after the debugger has left."""
+        while self._attached is not None and self._interruption_is_pending():
+            self._run()
+
+    def _siginfo(self, thread: int) -> signals.Info:
+        return signals.Info.parse(self._driver.siginfo(thread))
+
+    def _pc(self, thread: int) -> int:
+        known = self._positions.get(thread)
+        return known.pc if known else self.registers(thread, ["pc"])[0]
+
+    def _sp(self, thread: int) -> int:
+        return self.registers(thread, ["sp"])[0]

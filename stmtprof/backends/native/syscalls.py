@@ -1,0 +1,81 @@
+"""Makes a stopped x86-64 Linux thread perform a system call, and leaves no other trace."""
+
+import platform
+import signal
+import struct
+
+from stmtprof.backends import procfs
+from stmtprof.backends.debugger import Debugger
+from stmtprof.backends.native import signals
+from stmtprof.errors import Error
+
+_SYSCALL = b"\x0f\x05"
+_ARGUMENTS = ("rdi", "rsi", "rdx", "r10", "r8", "r9")
+# The kernel restarts an interrupted call from rax and orig_rax. The latter comes last because a debugger
+# may reset it when the pc is set.
+_CLOBBERED = ("pc", "rax", "rcx", "r11", "eflags", "orig_rax")
+_RT_SIGACTION = 13
+_SIGACTION = struct.Struct("4Q")  # handler, flags, restorer, mask
+_SA_RESETHAND = 0x8000_0000
+_SIGSET_SIZE = 8
+_RED_ZONE = 128
+_WORD = 1 << 64
+_NOT_IN_A_CALL = _WORD - 1
+
+
+def inject(debugger: Debugger, thread: int, number: int, *arguments: int) -> int:
+    """Perform a call that does not block, and return its raw result: -errno for a failure."""
+    call = dict(zip(_ARGUMENTS[: len(arguments)], (value % _WORD for value in arguments), strict=True))
+    names = (*call, *_CLOBBERED)
+    saved = dict(zip(names, debugger.registers(thread, names), strict=True))
+    instruction = _find_syscall_instruction(debugger)
+    debugger.set_registers(thread, {**call, "pc": instruction, "rax": number, "orig_rax": _NOT_IN_A_CALL})
+    try:
+        debugger.step(thread)
+        pc, result = debugger.registers(thread, ("pc", "rax"))
+    finally:
+        debugger.set_registers(thread, saved)
+    if pc != instruction + len(_SYSCALL):
+        raise Error(f"The program did not perform system call {number}.\nTry --engine stop.")
+    return result - _WORD if result >= _WORD // 2 else result
+
+
+def trap_action(debugger: Debugger, thread: int) -> bytes:
+    """The program's lasting SIGTRAP handler as the kernel holds it; empty if there is none."""
+    if platform.machine() != "x86_64" or not signals.has_handler(debugger.pid, signal.SIGTRAP):
+        return b""
+    if not procfs.is_64_bit(debugger.pid):
+        return b""
+    place = _scratch(debugger, thread)
+    if inject(debugger, thread, _RT_SIGACTION, signal.SIGTRAP, 0, place, _SIGSET_SIZE) != 0:
+        return b""
+    action = debugger.read(place, _SIGACTION.size)
+    return b"" if _SIGACTION.unpack(action)[1] & _SA_RESETHAND else action
+
+
+def restore_trap_action(debugger: Debugger, thread: int, action: bytes) -> None:
+    """Call this where a thread has just entered the program's SIGTRAP handler.
+
+    SIGTRAP is blocked there, and a breakpoint or step that finds it so makes the kernel unblock it and
+    forget the handler. The first injection gets that over with, and the second puts the handler back.
+    """
+    place = _scratch(debugger, thread)
+    debugger.write(place, action)
+    for _ in range(2):
+        inject(debugger, thread, _RT_SIGACTION, signal.SIGTRAP, place, 0, _SIGSET_SIZE)
+
+
+def _scratch(debugger: Debugger, thread: int) -> int:
+    return debugger.registers(thread, ["sp"])[0] - _RED_ZONE - _SIGACTION.size
+
+
+def _find_syscall_instruction(debugger: Debugger) -> int:
+    """Borrowing an instruction, unlike writing one, cannot upset another thread or a breakpoint."""
+    code = [
+        m for m in procfs.mappings(debugger.pid) if m.permissions.startswith("r") and "x" in m.permissions
+    ]
+    for mapping in sorted(code, key=lambda m: (m.path != "[vdso]", m.end - m.start)):
+        offset = debugger.read(mapping.start, mapping.end - mapping.start).find(_SYSCALL)
+        if offset >= 0:
+            return mapping.start + offset
+    raise Error("The program has no system call instruction to borrow.\nTry --engine stop.")

@@ -1,0 +1,1 @@
+"""A program that a `Server` holds: an emulator, a gdbserver, or Windows."""

@@ -1,0 +1,128 @@
+"""The driver for GDB with a `Server`. Signals go by GDB's names, since their numbers are the target's."""
+
+import contextlib
+import os
+import re
+import signal
+from typing import NamedTuple
+
+from stmtprof.backends.debugger import Module
+from stmtprof.backends.drivers import mi
+from stmtprof.backends.drivers.gdb_session import GdbSession
+from stmtprof.backends.served.server import Server
+from stmtprof.errors import Error
+
+_TEXT = re.compile(r"^\s*(0x[0-9a-f]+) - (0x[0-9a-f]+) is \.text$", re.MULTILINE)
+
+
+class Halt(NamedTuple):
+    reason: str  # GDB's; or "exited", or "lost"
+    thread: int = 0
+    pc: int = 0
+    signal: str = ""
+    status: int | None = None
+
+
+class StubGdb(GdbSession):
+    def __init__(self, server: Server, *, symbols: bool, frames: bool) -> None:
+        program, settings = server.open()
+        settings += ["stop-on-solib-events 1", "breakpoint pending off"]
+        super().__init__(*program, symbols=symbols, frames=frames, settings=settings)
+        self._server = server
+        self._held: dict[int, str] = {}  # by thread: the signal that GDB would deliver
+        self.ending: set[int] = set()  # threads that are on their way out
+        self._program: Module | None = None
+
+    def connect(self) -> Halt:
+        self._mi.wanted = ("*stopped", "=thread-group-exited", "=thread-created", "=thread-exited")
+        try:
+            self._mi.execute(f"-file-exec-and-symbols {mi.quote(os.path.abspath(self._server.path))}")
+        except mi.CommandError as error:
+            raise Error(f"GDB cannot read {self._server.path}: {error}\nInstall gdb-multiarch.") from None
+        self._mi.execute(
+            mi.console("handle all stop print pass"), mi.console("handle SIGINT stop print pass")
+        )
+        self._server.connect(self._mi)
+        halt = self.wait()
+        with contextlib.suppress(mi.CommandError):  # a stub without threads refuses it
+            self._mi.execute("-gdb-set scheduler-locking step")
+        self._server.release()
+        return halt
+
+    def run(self, signals: dict[int, str]) -> None:
+        """Of the signals that threads have stopped with, now or earlier, these are delivered."""
+        commands = []
+        resumption = "-exec-continue"
+        for thread in self._held.keys() | signals.keys():
+            if signals.get(thread) == "SIGTRAP":  # GDB queues none that it would not pass
+                resumption = mi.console("signal SIGTRAP &", self._name(thread))
+            elif signals.get(thread) != self._held.get(thread):
+                commands.append(mi.console(f"queue-signal {signals.get(thread, 0)}", self._name(thread)))
+        self._held.clear()
+        self._mi.execute(*commands, resumption)
+
+    def step(self, thread: int) -> None:
+        name = self._name(thread)
+        commands = [mi.console("queue-signal 0", name)] if self._held.pop(thread, None) else []
+        if self._server.target.system == "Windows":
+            # gdbserver.exe holds only the threads that it was asked about, and fails on one that is gone.
+            self.ending.intersection_update(self._names)
+            others = self._names.keys() - self.ending - {thread}
+            commands += [f"-data-evaluate-expression --thread {self._names[each]} $sp" for each in others]
+        self._mi.execute(*commands, f"-exec-step-instruction --thread {name}")
+
+    def interrupt(self) -> bool:
+        return self._server.interrupt(self._mi, list(self._names))
+
+    def wait(self) -> Halt:
+        are_threads_known = True
+        while (notice := self._mi.notification(None))[0] != "stopped":
+            are_threads_known = False
+            if notice[0] == "thread-group-exited":
+                self._mi.execute("-gdb-show width")  # a proper end has been announced by the time it answers
+                if not self._mi.has_notification():
+                    return Halt("lost")
+        fields = notice[1]
+        reason, name = fields.get("reason", ""), fields.get("signal-name") or ""
+        reason = reason if isinstance(reason, str) else reason[-1]
+        if reason == "exited-signalled":
+            return Halt("exited", status=-int(getattr(signal, name, signal.SIGABRT)))
+        if reason.startswith("exited"):
+            return Halt("exited", status=int(fields.get("exit-code", "0"), 8))
+        if not are_threads_known or fields.get("thread-id") not in self._tids:
+            self.threads()
+        if (thread := self._tids.get(fields.get("thread-id", ""))) is None:
+            return Halt(reason)
+        pc = int(fields["frame"]["addr"], 16) if "frame" in fields else self.registers(thread, ["pc"])[0]
+        if name and name not in ("SIGTRAP", "0"):
+            self._held[thread] = name
+        return Halt(reason, thread, pc, "" if name == "0" else name)
+
+    def evaluate(self, thread: int, expression: str) -> int:
+        return self._evaluate(thread, [expression])[0]
+
+    def is_connected(self) -> bool:
+        try:
+            return bool(self.threads())
+        except Error:
+            return False
+
+    def modules(self) -> list[Module]:
+        if self._program is None:
+            text = _TEXT.search(self._mi.printed_by("info files"))
+            code = range(int(text[1], 16), int(text[2], 16)) if text else range(0)
+            self._program = Module(os.path.realpath(self._server.path), code, is_program=True)
+        modules = [self._program]
+        for library in self._mi.execute("-file-list-shared-libraries")["shared-libraries"]:
+            path, is_system = self._server.locate(library["target-name"], library["host-name"])
+            for span in library["ranges"]:
+                if path and span:
+                    code = range(int(span["from"], 16), int(span["to"], 16))
+                    modules.append(Module(path, code, is_system=is_system))
+        return modules
+
+    def ignore_libraries(self) -> None:
+        self._mi.execute("-gdb-set stop-on-solib-events 0")
+
+    def kill(self) -> None:
+        self._mi.execute(mi.console("kill"))

@@ -1,0 +1,129 @@
+"""Starts a program on Windows itself, where there is no `fork`: suspended, until GDB has attached.
+
+So its handles, environment and exit status are what they would be without a debugger.
+"""
+
+import contextlib
+import ctypes
+import os
+import struct
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from stmtprof.backends.drivers import mi
+from stmtprof.backends.served.ambush import Ambush
+from stmtprof.backends.served.server import Outcome, Server
+from stmtprof.backends.served.windows_names import is_system_library
+from stmtprof.backends.target import Target
+from stmtprof.errors import Error, ProgramNotExecutableError
+
+_CREATE_SUSPENDED = 4
+_SUSPEND_AND_GET_CONTEXT = 2 | 8
+_CONTEXT_BYTES = 1232
+
+
+class _ContextLayout(NamedTuple):
+    function: str
+    flags: int  # that ask for the control registers
+    flags_at: int
+    pc_format: str
+    pc_at: int
+
+
+_CONTEXTS = {
+    "x86-64": _ContextLayout("GetThreadContext", 0x10_0001, 0x30, "<Q", 0xF8),
+    "i686": _ContextLayout("Wow64GetThreadContext", 0x1_0001, 0, "<I", 0xB8),
+}
+
+
+class Windows(Server):
+    hears_terminal = True
+    why_lost = "GDB lost the program."
+
+    def __init__(self, path: str, target: Target) -> None:
+        super().__init__(path, target)
+        try:
+            (whole := os.path.abspath(path)).encode("mbcs")
+        except UnicodeEncodeError:
+            raise Error(
+                f"GDB cannot open {whole}, which has letters outside the system's code page.\n"
+                "Copy the program to a path without them."
+            ) from None
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, argv: Sequence[str], environment: Mapping[bytes, bytes] | None) -> None:
+        try:
+            self._process = subprocess.Popen(
+                argv, executable=self.path, close_fds=False, creationflags=_CREATE_SUSPENDED
+            )
+        except OSError as error:
+            raise ProgramNotExecutableError(
+                f"{self.path} cannot be executed: {error.strerror}.\nCheck that it runs without stmtprof."
+            ) from None
+
+    def connect(self, session: mi.Session) -> None:
+        assert self._process
+        try:
+            session.execute(f"-target-attach {self._process.pid}")
+        except mi.CommandError as error:
+            raise Error(f"GDB cannot attach to {self.path}: {error}\nUse a GDB for {self.target}.") from None
+
+    def release(self) -> None:
+        """GDB holds the first thread by now, so this only undoes the suspension that it began with."""
+        handle = ctypes.c_void_p(vars(self._process)["_handle"])
+        self.ambush = Ambush(_Memory(handle))
+        _call("NtResumeProcess", handle, library="ntdll")
+
+    def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
+        """A thread that waits runs into its trap when it wakes."""
+        assert self.ambush
+        with contextlib.ExitStack() as undo:
+            positions = []
+            for thread in threads:
+                if value := _call("OpenThread", _SUSPEND_AND_GET_CONTEXT, False, thread):
+                    undo.callback(_call, "CloseHandle", handle := ctypes.c_void_p(value))
+                    _call("SuspendThread", handle)
+                    undo.callback(_call, "ResumeThread", handle)
+                    positions.append(self._position(handle))
+            return self.ambush.lay(filter(None, positions))
+
+    def _position(self, thread: ctypes.c_void_p) -> int:
+        layout = _CONTEXTS[self.target.processor]
+        context = (ctypes.c_char * _CONTEXT_BYTES)()  # which the allocator aligns to 16
+        struct.pack_into("<I", context, layout.flags_at, layout.flags)
+        _call(layout.function, thread, context)
+        return int(struct.unpack_from(layout.pc_format, context, layout.pc_at)[0])
+
+    def locate(self, name: str, found: str) -> tuple[str, bool]:
+        return os.path.realpath(found), is_system_library(name)
+
+    def outcome(self, reported: int | None) -> Outcome:
+        assert self._process
+        return Outcome(self._process.wait())
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+
+
+class _Memory:
+    def __init__(self, process: ctypes.c_void_p) -> None:
+        self._process = process
+
+    def read(self, address: int, size: int) -> bytes:
+        buffer = ctypes.create_string_buffer(size)
+        self._copy("ReadProcessMemory", address, buffer, size)
+        return buffer.raw
+
+    def write(self, address: int, data: bytes) -> None:
+        self._copy("WriteProcessMemory", address, data, len(data))
+
+    def _copy(self, function: str, address: int, buffer: object, size: int) -> None:
+        if not _call(function, self._process, ctypes.c_void_p(address), buffer, ctypes.c_size_t(size), None):
+            raise Error(f"Cannot reach the program's memory at {address:#x}.")
+
+
+def _call(function: str, *arguments: object, library: str = "kernel32") -> int:
+    """Handles have 32 significant bits, so an int holds every result here."""
+    return int(getattr(getattr(vars(ctypes)["windll"], library), function)(*arguments))

@@ -1,0 +1,1 @@
+"""Which branches are decisions of the source, and their outcomes."""

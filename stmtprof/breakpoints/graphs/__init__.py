@@ -1,0 +1,1 @@
+"""The basic blocks of a body, and the edges between them."""

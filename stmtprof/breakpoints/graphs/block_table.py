@@ -1,0 +1,143 @@
+"""The blocks of all graphs of a plan as columns, to count them at once and to keep them in the cache."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stmtprof.breakpoints.arrays import Flags, Indices, Ragged, distinct, indices
+from stmtprof.breakpoints.graphs.flow import Block, Graph
+from stmtprof.breakpoints.listing import WAYS
+from stmtprof.breakpoints.outline import NONE
+
+_NO_TARGET = (1 << 64) - 1
+
+
+@dataclass
+class BlockTable:
+    """A row per counter. Here a block goes by the number of its counter, and NONE stands for None."""
+
+    is_block: Flags  # False for the counter of an edge, and for those of a graph that was given up
+    first: Indices  # the first counter of its graph
+    start: Indices
+    last: Indices
+    end: Indices
+    way: Indices
+    target: NDArray[np.uint64]
+    follower: Indices
+    taken: Indices
+    ways_in: Indices
+    edge_counter: Indices
+    is_entry: Flags
+    from_outside: Flags  # an entry, or a side entry
+    others: Ragged
+    predecessors: Ragged
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def has_target(self, blocks: Indices) -> Flags:
+        return np.not_equal(self.target[blocks], np.uint64(_NO_TARGET))
+
+    def blocks(self, first: int, count: int) -> list[Block]:
+        """Those of one graph, as they were."""
+        span = slice(first, first + count)
+
+        def within_graph(column: Indices) -> list[int | None]:
+            return [None if each == NONE else each - first for each in column[span].tolist()]
+
+        others: list[tuple[int, ...]] = [()] * count
+        for index in np.flatnonzero(self.others.sizes[span]).tolist():
+            others[index] = tuple((self.others.take(np.array([first + index]))[1] - first).tolist())
+        columns: list[Iterable[Any]] = [
+            *(column[span].tolist() for column in (self.start, self.last, self.end)),
+            map(WAYS.__getitem__, self.way[span].tolist()),
+            [None if each == _NO_TARGET else each for each in self.target[span].tolist()],
+            within_graph(self.follower),
+            within_graph(self.taken),
+            others,
+            self.ways_in[span].tolist(),
+        ]
+        return list(map(Block, *columns))
+
+
+def tabulate_blocks(graphs: Collection[Graph], counters: int) -> BlockTable:
+    """`graphs` are in the order of their counters."""
+    blocks = list(chain.from_iterable(graph.blocks for graph in graphs))
+    sizes = indices(len(graph.blocks) for graph in graphs)
+    first = indices(graph.first_counter for graph in graphs).repeat(sizes)
+    rows = first + np.arange(len(blocks)) - (sizes.cumsum() - sizes).repeat(sizes)
+
+    def column(values: Any, blank: Any = NONE, at: Indices = rows) -> NDArray[Any]:
+        whole = np.full(counters, blank)
+        whole[at] = values
+        return whole
+
+    def numbers(name: str) -> Indices:
+        return column(indices(map(attrgetter(name), blocks)), 0)
+
+    def links(name: str) -> Indices:
+        own = indices(NONE if each is None else each for each in map(attrgetter(name), blocks))
+        return column(np.where(own == NONE, NONE, own + first))
+
+    follower, taken, others = links("follower"), links("taken"), Ragged.of([each.others for each in blocks])
+    others = Ragged(column(others.sizes, 0), others.values + first.repeat(others.sizes))
+    targets = np.fromiter((_NO_TARGET if each.target is None else each.target for each in blocks), np.uint64)
+    edges = [(each.first_counter, *edge) for each in graphs for edge in each.edge_counters.items()]
+    owner, source, counter = np.array(edges, np.int64).reshape(-1, 3).T
+    entries = indices(each.first_counter + at for each in graphs for at in (each.entry, *each.side_entries))
+    firsts = column(first)
+    firsts[owner + counter] = owner
+    return BlockTable(
+        is_block=column(True, False),
+        first=firsts,
+        start=numbers("start"),
+        last=numbers("last"),
+        end=numbers("end"),
+        way=numbers("way"),
+        target=column(targets, np.uint64(_NO_TARGET)),
+        follower=follower,
+        taken=taken,
+        ways_in=numbers("ways_in"),
+        edge_counter=column(owner + counter, at=owner + source),
+        is_entry=column(True, False, at=indices(each.first_counter + each.entry for each in graphs)),
+        from_outside=column(True, False, at=entries),
+        others=others,
+        predecessors=_predecessors(follower, taken, others),
+    )
+
+
+def _predecessors(follower: Indices, taken: Indices, others: Ragged) -> Ragged:
+    blocks = np.arange(len(follower))
+    sources = np.concatenate((blocks, blocks, blocks.repeat(others.sizes)))
+    targets = np.concatenate((follower, taken, others.values))
+    edges = (targets << 32 | sources)[targets != NONE]
+    edges = edges[distinct(edges)[0]]
+    return Ragged(np.bincount(edges >> 32, minlength=len(blocks)), edges & 0xFFFF_FFFF)
+
+
+class PackedGraph(Graph):
+    """A graph from the cache. It takes its blocks from the table when they are needed. Most never are."""
+
+    __slots__ = ("_size", "_table")
+
+    def __init__(self, table: BlockTable, packed: tuple[Any, ...]) -> None:
+        self._table = table
+        self._size, self.body, self.entry, self.side_entries, self.edge_counters, self.no_ops = packed[1:]
+        self.first_counter = packed[0]
+
+    @staticmethod
+    def pack(graph: Graph) -> tuple[Any, ...]:
+        rest = (graph.body, graph.entry, graph.side_entries, graph.edge_counters, graph.no_ops)
+        return graph.first_counter, len(graph.blocks), *rest
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("blocks", "starts"):
+            raise AttributeError(name)
+        self.blocks = self._table.blocks(self.first_counter, self._size)
+        self.starts = [block.start for block in self.blocks]
+        return getattr(self, name)
