@@ -105,9 +105,11 @@ class Installation:
             for each in found
             if binary and hands.read(image.bias + each.address, 1) == binary.read(each.address, 1)
         ]
-        page = map_near(hands, mapping.start, mapping.end, layout.PAGE) if found else None
-        if page is None:
+        if not found:
             return
+        page = map_near(hands, mapping.start, mapping.end, layout.PAGE)
+        if page is None:
+            raise Error(f"There is no room for the jump engine near {mapping.path}.\nUse --engine stop.")
         for index, hook in enumerate(found):
             address, trampoline = image.bias + hook.address, page + index * hooks.TRAMPOLINE_SIZE
             resume = None if hook.resume is None else image.bias + hook.resume
