@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from bisect import bisect_right
 from collections import Counter
 from pathlib import Path
 
@@ -30,23 +31,18 @@ def profile(command: list[str], directory: Path, *options: str, under: tuple[str
     rows = stmtprof.load(directory / PROFILE).statements
     rows = rows.assign(file=rows["file"].map(os.path.basename))
     return rows.groupby(["file", "line"]).agg(
-        last_line=("last_line", "max"),
         percent=("self_percent", "sum"),
         margin=("self_percent_margin", "max"),
     )
 
 
 def by_statement(samples: Counter[Line], statements: pd.DataFrame) -> pd.Series:
-    """A line that continues a Fortran statement goes to its first line."""
-    continued = statements["last_line"][statements["last_line"] > statements.index.get_level_values("line")]
-    first = {
-        (file, each): (file, line)
-        for (file, line), last in continued.items()
-        for each in range(line, last + 1)
-    }
+    """A line that begins no statement, such as a continuation or a function's `{`, goes to the one above."""
+    lines = list(statements.index)
     merged: Counter[Line] = Counter()
     for line, count in samples.items():
-        merged[first.get(line, line)] += count
+        above = lines[bisect_right(lines, line) - 1]
+        merged[above if above[0] == line[0] else line] += count
     return pd.Series(merged).rename_axis(["file", "line"])
 
 

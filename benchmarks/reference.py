@@ -32,7 +32,9 @@ def perf_samples(command: list[str], directory: Path) -> Counter[Line]:
     code = re.search(r"LOAD +(\S+) (\S+) .* R E ", _output("readelf", "--wide", "--segments", program))
     assert code
     shift = int(code[2], 16) - int(code[1], 16)
-    places = _output("addr2line", "--basenames", "--exe", program, *(hex(each + shift) for each in offsets))
+    places = _output(
+        "llvm-addr2line", "--basenames", "--exe", program, *(hex(each + shift) for each in offsets)
+    )
     samples: Counter[Line] = Counter()
     for place, count in zip(places.splitlines(), offsets.values(), strict=True):
         if found := re.match(r"(.+):([1-9]\d*)", place):
