@@ -46,10 +46,15 @@ _MOST_ENDED_THREADS, _MOST_ENDED_COUNTERS = 1000, 500_000
 class Time:
     seconds: float = 0.0
     samples: int = 0
+    shown: float = 0.0  # the seconds that a watcher has had
 
     def add(self, seconds: float, samples: int) -> None:
         self.seconds += seconds
         self.samples += samples
+
+    def absorb(self, other: "Time") -> None:
+        self.add(other.seconds, other.samples)
+        self.shown += other.shown
 
 
 @dataclass(slots=True)
@@ -108,7 +113,7 @@ class Ledger:
             rest.cuts.update(account.net_cuts())
             rest.targets.update(account.targets)
             for stack, time in account.times.items():
-                rest.times[stack].add(time.seconds, time.samples)
+                rest.times[stack].absorb(time)
 
     def lose_counts(self, why: str) -> None:
         if not self.counts_are_lower_bounds:

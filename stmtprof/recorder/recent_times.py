@@ -1,7 +1,6 @@
 """The time that has been entered in a ledger since the last look, in a bounded number of stacks."""
 
 from collections.abc import Generator
-from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,22 +14,20 @@ _MOST_STACKS = 1000
 class RecentTimes:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._seen: dict[tuple[int, int], NDArray[np.float64]] = {}  # stacks are only ever appended
 
     def take(self) -> Generator[None, None, list[tuple[Stack, float]]]:
         """Yields wherever it may be paused."""
         stacks: list[Stack] = []
-        gains = [np.zeros(0)]
-        for thread, account in list(self._ledger.accounts.items()):
-            seconds = np.fromiter(map(attrgetter("seconds"), account.times.values()), float)
-            gain, seen = seconds.copy(), self._seen.get(thread, np.zeros(0))
-            gain[: len(seen)] -= seen
-            self._seen[thread] = seconds
-            if len(grown := np.flatnonzero(gain > 0)):
-                stacks += map(list(account.times).__getitem__, grown.tolist())
-                gains.append(gain[grown])
+        gains: list[float] = []
+        for thread in list(self._ledger.accounts):
+            account = self._ledger.accounts.get(thread)
+            for stack, time in account.times.items() if account else ():
+                if time.seconds > time.shown:
+                    stacks.append(stack)
+                    gains.append(time.seconds - time.shown)
+                    time.shown = time.seconds
             yield
-        return _thinned(stacks, np.concatenate(gains))
+        return _thinned(stacks, np.array(gains))
 
 
 def _thinned(stacks: list[Stack], seconds: NDArray[np.float64]) -> list[tuple[Stack, float]]:

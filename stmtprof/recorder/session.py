@@ -148,7 +148,7 @@ class Session:
         counted.sort(key=lambda each: each != (self._pid, self._pid))
         for thread, twin in zip(sampled, itertools.cycle(counted)):
             for stack, spent in ledger.accounts.pop(thread).times.items():
-                ledger.accounts[twin].times[stack].add(spent.seconds, spent.samples)
+                ledger.accounts[twin].times[stack].absorb(spent)
 
     def warn(self, warning: str) -> None:
         self._with.ledger.warnings.append(warning)

@@ -1,4 +1,4 @@
-"""Works out the figures so far for a watcher, a little at each poll. It only reads what is being recorded.
+"""Works out the figures so far for a watcher, a little at each poll. It changes no figure of the profile.
 
 Counters are read while the program changes them, and without the corrections for control that left a block
 midway, so a count can be slightly off. The profile's counts are not.

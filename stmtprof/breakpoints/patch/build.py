@@ -80,6 +80,7 @@ class PatchBuilder:
         done.code[tables_offset:][: tables.nbytes] = tables.view(np.uint8)
 
         text, text_holes = self._text(copier, done, trap_vacated)
+        counter_ends = done.moved(copier.counter_ends)
         return Patch(
             code=done.code,
             holes=holes,
@@ -90,6 +91,7 @@ class PatchBuilder:
             table_starts=table_starts,
             stretches=_stretches(done, runs, out.planted),
             arrears=runs[:, 4].astype(np.uint8),
+            shadows=counter_ends[~np.isin(counter_ends, done.labels)],
             derivation=counting.derivation(),
             text_start=text_start,
             text=text,

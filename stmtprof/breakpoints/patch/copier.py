@@ -49,6 +49,7 @@ class Copier:
         # Five numbers for each run of copied bytes: position, address, length, where the planted code before
         # it starts if that leaves the stack alone, and how many passes through its block are not yet counted.
         self.runs: list[int] = []
+        self.counter_ends: list[int] = []  # positions
 
     def copy_all(self) -> None:
         plan, pieces = self._plan, []
@@ -146,6 +147,7 @@ class Copier:
     def _count(self, counter: int, keep_flags: bool, address: int) -> None:
         snippet = self._snippets.count_keeping_flags if keep_flags else self._snippets.count
         self._out.plant(address).add(snippet, counter=8 * counter)
+        self.counter_ends.append(len(self._out.code))
 
     def _copy(self, label: int, block: Block, text: bytes, base: int) -> None:
         out, spot = self._out, self._spots[label]
@@ -175,6 +177,7 @@ class Copier:
             out.plant(block.last).branch(condition ^ 1, way_out)
         lead = len(out.code)
         out.plant(block.start).add(self._snippets.count_trips, counter=8 * label)
+        self.counter_ends.append(len(out.code))
         self.runs += (len(out.code), block.start, len(text), lead, 0)
         out.code += text
         out.plant(block.last).branch(condition, label)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from iced_x86 import Decoder
 from numpy.typing import NDArray
 
 from stmtprof.breakpoints.binary import Binary
@@ -40,6 +41,7 @@ class Patch:
     stretches: Positions
     # By row of the address map: passes through the block that are yet to be counted.
     arrears: NDArray[np.uint8]
+    shadows: Positions  # sorted: the offsets that control reaches only from a counter just before them
     derivation: Derivation
 
     text_start: int
@@ -91,6 +93,13 @@ class Patch:
         row = int(self.stretches[0].searchsorted(offset, "right")) - 1
         start, address, copied = self.stretches[:, max(row, 0)].tolist()
         return (address + offset - start, True) if copied else (address, offset == start and address != 0)
+
+    def is_shadow(self, offset: int) -> bool:
+        """Whether an interrupt here has waited for a counter. A string instruction is interrupted itself."""
+        index = self.shadows.searchsorted(offset)
+        if index == len(self.shadows) or self.shadows[index] != offset:
+            return False
+        return not Decoder(64, self.code[offset : offset + 15].tobytes()).decode().is_string_instruction
 
     def arrears_at(self, offset: int) -> int:
         row = int(self.address_map[:-1, COPY].searchsorted(offset, "right")) - 1

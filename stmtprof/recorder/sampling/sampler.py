@@ -1,18 +1,25 @@
 """Collects samples from whichever source works, and enters them in the ledger."""
 
+import itertools
 import math
 import time
 from collections.abc import Sequence
+from random import Random
 
 from stmtprof.recorder.ledger import NOBODY, UNKNOWN_CALLERS, Ledger
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.sampling.perf import PERIOD_NANOSECONDS, REPLAY_PERIOD_NANOSECONDS, PerfSampler, Sample
 from stmtprof.recorder.sampling.sleepers import sleepers
+from stmtprof.recorder.sampling.thinning import KEPT_STACKS, thin
 from stmtprof.recorder.sampling.unwinder import PC, Registers, Unwinder
 from stmtprof.recorder.spaces import Space
 
 _SECONDS_BETWEEN_SLEEPERS = 0.002
 _LONGEST_DRAIN_SECONDS = 0.05  # a thread at the mailbox waits this long, and a ring must not fill meanwhile
+# A sample lands after the instruction that held the processor up. Where that is a counter, most of the wait
+# is the counter's own, but some is for a mispredicted branch or for work that ran beside it. Of none, a
+# quarter, half and all, keeping a quarter agreed best with perf in benchmarks/accuracy.py.
+_SHADOWS_FOR_ONE_KEPT = 4
 
 
 class Sampler:
@@ -31,6 +38,8 @@ class Sampler:
         self._last_look = time.monotonic() if options.clock == "wall" else None
         self._seconds_per_sample = 0.0
         self._expected_execs: list[int] = []
+        self._shadows = itertools.count()
+        self._chance = Random(0)
 
     def start_perf(self, threads: Sequence[int]) -> bool:
         try:
@@ -79,6 +88,8 @@ class Sampler:
         measured = bool(stack) and stack[0] != UNKNOWN_CALLERS
         self._ledger.accounts[(pid, tid) if measured else NOBODY].times[stack].add(seconds, 1)
         self.samples += 1
+        if self.samples % KEPT_STACKS == 0:
+            thin(self._ledger, self._chance)
 
     def close(self) -> None:
         if self._perf:
@@ -97,11 +108,7 @@ class Sampler:
         began = time.monotonic()
         samples = self._affordable(samples)
         for sample in samples:
-            if (
-                self.ignores_traps
-                and sample.in_kernel
-                and self._is_in_measured_code(sample.pid, sample.registers)
-            ):
+            if self._is_our_doing(sample):
                 self._ledger.own_seconds += sample.seconds
             else:
                 self.add(sample.pid, sample.tid, sample.seconds, sample.registers, sample.stack)
@@ -124,6 +131,11 @@ class Sampler:
         groups = (samples[start : start + stride] for start in range(0, len(samples), stride))
         return [group[-1]._replace(seconds=sum(each.seconds for each in group)) for group in groups]
 
-    def _is_in_measured_code(self, pid: int, registers: Registers) -> bool:
-        found = self._spaces[pid].locate(registers[PC]) if pid in self._spaces and registers else None
-        return bool(found and found[0].subject)
+    def _is_our_doing(self, sample: Sample) -> bool:
+        space = self._spaces.get(sample.pid)
+        if space is None or not sample.registers:
+            return False
+        if sample.in_kernel:
+            found = space.locate(sample.registers[PC]) if self.ignores_traps else None
+            return bool(found and found[0].subject)
+        return space.is_shadow(sample.registers[PC]) and next(self._shadows) % _SHADOWS_FOR_ONE_KEPT != 0

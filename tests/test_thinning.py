@@ -1,0 +1,42 @@
+"""Sampled stacks take bounded memory, however long the run."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from stmtprof.recorder.ledger import Ledger, Place
+from stmtprof.recorder.sampling.thinning import thin
+
+STATEMENTS, KEPT = 40, 2000
+
+
+def sums(ledger):
+    self_samples, self_seconds, total_seconds = Counter(), Counter(), Counter()
+    for thread, account in ledger.accounts.items():
+        for stack, time in account.times.items():
+            self_samples[thread, stack[0]] += time.samples
+            self_seconds[thread, stack[0]] += time.seconds
+            total_seconds.update(dict.fromkeys(stack, time.seconds))
+    return self_samples, self_seconds, total_seconds
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thinning_keeps_self_times_and_favours_no_caller(seed):
+    chance, whole, thinned = Random(seed), Ledger(), Ledger()
+    for ledger in (whole, thinned):
+        links = [ledger.link(Place(None, None, each, (each,)), False, None) for each in range(STATEMENTS)]
+    for _ in range(10):
+        for _ in range(KEPT):
+            stack, thread = tuple(chance.sample(links, 8)), (1, chance.randint(1, 2))
+            seconds = 0.005 if links[0] in stack else 0.001  # a draw that ignored the time would lose these
+            for ledger in (whole, thinned):
+                ledger.accounts[thread].times[stack].add(seconds, 1)
+        thin(thinned, chance, KEPT)
+        assert sum(len(each.times) for each in thinned.accounts.values()) <= KEPT + 2 * STATEMENTS
+
+    (samples, seconds, totals), expected = sums(thinned), sums(whole)
+    assert samples == expected[0]
+    assert seconds == pytest.approx(expected[1])
+    # The 99.9% margin of a share of KEPT samples is at most 3.7 points.
+    assert totals == pytest.approx(expected[2], abs=0.037 * seconds.total())
