@@ -114,7 +114,7 @@ def main() -> None:
         workload.label(level): measure(workload, level, arguments)
         for level in arguments.levels
         for workload in workloads
-        if level in workload.rounds
+        if level in workload.levels
     }
     table = pd.DataFrame(rows).T
     table.loc["mean"] = table.mean()

@@ -158,7 +158,7 @@ def main() -> None:
         measure(workload, level, tools, arguments.repeats, arguments.scale)
         for level in arguments.levels
         for workload in workloads
-        if level in workload.rounds
+        if level in workload.levels
     ]
 
     names = [tool.name for tool in tools]
