@@ -59,6 +59,14 @@ class Listing:
     flag_uses: list[tuple[int, int]] = field(default_factory=list)  # the last setter before it, and the use
     immovable: str | None = None
 
+    def unknown_jumps(self) -> list[int]:
+        """The indices of the indirect jumps whose targets are yet to be guessed."""
+        return [
+            index
+            for index, each in enumerate(self.transfers)
+            if each[2] is Way.INDIRECT_JUMP and each[3] is None and each[0] not in self.switches
+        ]
+
 
 def code_of(binary: Binary, start: int, end: int) -> bytes:
     code = binary.read(start, end - start)

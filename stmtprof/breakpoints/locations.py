@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass
 
 from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.drafting import make_plan
 from stmtprof.breakpoints.outline import Outline
-from stmtprof.breakpoints.plan import Plan, make_plan
+from stmtprof.breakpoints.plan import Plan
 from stmtprof.breakpoints.readings.reading import Reading
 from stmtprof.errors import Error
 from stmtprof.selection import Selection

@@ -77,6 +77,10 @@ class Rows:
     inlining: NDArray[np.int32]  # the innermost one, or NONE
     begins: NDArray[np.bool_]  # DWARF's is_stmt
 
+    def span(self, start: int, end: int) -> slice:
+        """The rows in a range of addresses."""
+        return slice(*self.address.searchsorted((start, end)).tolist())
+
 
 @dataclass(slots=True)
 class Outline:

@@ -9,20 +9,20 @@ import hashlib
 import os
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from stmtprof.breakpoints.arrays import joined
+from stmtprof.breakpoints.arrays import Indices, joined
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.branches.outcome_table import OutcomeTable, tabulate_outcomes
 from stmtprof.breakpoints.columns import Columns
 from stmtprof.breakpoints.debuginfo import read_outline
-from stmtprof.breakpoints.graphs.block_table import BlockTable, PackedGraph
+from stmtprof.breakpoints.drafting import make_plan
+from stmtprof.breakpoints.graphs.block_table import Batch
 from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.breakpoints.observations import Observations, observing, still_hold
 from stmtprof.breakpoints.outline import Body, Outline, Rows, Statement
-from stmtprof.breakpoints.plan import Plan, make_plan
+from stmtprof.breakpoints.plan import Plan
 from stmtprof.breakpoints.readings.reading import Reading, Readings
 from stmtprof.breakpoints.readings.reading_table import ReadingTable, tabulate_readings
 from stmtprof.cache import Entry
@@ -57,24 +57,23 @@ class Outlined:
 class _PackedPlan:
     selected: list[bool]
     problems: dict[Body, str]
-    counters: int
-    blocks: BlockTable
-    graphs: list[tuple[Any, ...]]
+    batch: Batch
+    displacements: Indices
     mended: tuple[Rows, Columns[Statement]] | None
 
     @classmethod
     def of(cls, plan: Plan) -> "_PackedPlan":
-        graphs = list(map(PackedGraph.pack, plan.graphs.values()))
+        batch = Batch(list(plan.graphs.values()), plan.block_table)
         mended = (plan.outline.rows, plan.outline.statements) if plan.has_mended_rows else None
-        return cls(plan.selected, plan.problems, plan.counters, plan.block_table, graphs, mended)
+        return cls(plan.selected, plan.problems, batch, plan.displacements, mended)
 
     def unpack(self, binary: Binary, outline: Outline) -> Plan:
         if self.mended:
             outline.rows, outline.statements = self.mended
-        graphs = (PackedGraph(self.blocks, each) for each in self.graphs)
-        plan = Plan(binary, outline, self.selected, {each.body.entry: each for each in graphs})
-        plan.problems, plan.counters, plan.block_table = self.problems, self.counters, self.blocks
-        return plan
+        graphs = {each.body.entry: each for each in self.batch.graphs}
+        return Plan(
+            binary, outline, self.selected, graphs, self.problems, self.batch.table, self.displacements
+        )
 
 
 class Planned:
@@ -91,7 +90,7 @@ class Planned:
         self.readings = Readings(self.plan)
 
         # Of the whole plan: a patch may give up bodies that another engine can measure.
-        whole = Plan(self.plan.binary, self.plan.outline, self.plan.selected, dict(self.plan.graphs))
+        whole = replace(self.plan, graphs=dict(self.plan.graphs))
         outcomes: Entry[OutcomeTable] = self.entry.derived("outcomes")
         self._outcomes = Errand(
             lambda: outcomes.remembered(lambda: tabulate_outcomes(whole)),

@@ -8,12 +8,12 @@ from support.samples import PROGRAMS
 from support.targets import TARGETS, compile_in
 
 from stmtprof.breakpoints.debuginfo import read_outline
+from stmtprof.breakpoints.drafting import make_plan
 from stmtprof.breakpoints.formats import read_binary
 from stmtprof.breakpoints.frames.entries import FrameTable
 from stmtprof.breakpoints.frames.rules import rule_at
 from stmtprof.breakpoints.graphs.cycles import find_shape
 from stmtprof.breakpoints.listing import Way
-from stmtprof.breakpoints.plan import make_plan
 from stmtprof.errors import Error
 from stmtprof.selection import Selection
 

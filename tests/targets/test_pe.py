@@ -11,8 +11,8 @@ from support.samples import SAMPLES, Sample
 from support.targets import TARGETS, compile_in
 
 from stmtprof.breakpoints.debuginfo import NoDebugInfoError, has_lines, read_outline
+from stmtprof.breakpoints.drafting import make_plan
 from stmtprof.breakpoints.formats import read_binary
-from stmtprof.breakpoints.plan import make_plan
 from stmtprof.errors import Error
 from stmtprof.selection import Selection
 

@@ -1,7 +1,7 @@
 """The blocks of all graphs of a plan as columns, to count them at once and to keep them in the cache."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stmtprof.breakpoints.arrays import Flags, Indices, Ragged, distinct, indices
+from stmtprof.breakpoints.arrays import Flags, Indices, Ragged, distinct, indices, joined
 from stmtprof.breakpoints.graphs.flow import Block, Graph
 from stmtprof.breakpoints.listing import WAYS
 from stmtprof.breakpoints.outline import NONE
@@ -21,7 +21,7 @@ _NO_TARGET = (1 << 64) - 1
 class BlockTable:
     """A row per counter. Here a block goes by the number of its counter, and NONE stands for None."""
 
-    is_block: Flags  # False for the counter of an edge, and for those of a graph that was given up
+    is_block: Flags  # False for the counter of an edge
     first: Indices  # the first counter of its graph
     start: Indices
     last: Indices
@@ -42,6 +42,16 @@ class BlockTable:
 
     def has_target(self, blocks: Indices) -> Flags:
         return np.not_equal(self.target[blocks], np.uint64(_NO_TARGET))
+
+    def renumbered(self, first: int) -> "BlockTable":
+        """With counters that start at `first`."""
+        links = {name: getattr(self, name) for name in ("first", "follower", "taken", "edge_counter")}
+        return replace(
+            self,
+            **{name: np.where(column == NONE, NONE, column + first) for name, column in links.items()},
+            others=Ragged(self.others.sizes, self.others.values + first),
+            predecessors=Ragged(self.predecessors.sizes, self.predecessors.values + first),
+        )
 
     def blocks(self, first: int, count: int) -> list[Block]:
         """Those of one graph, as they were."""
@@ -65,8 +75,7 @@ class BlockTable:
         return list(map(Block, *columns))
 
 
-def tabulate_blocks(graphs: Collection[Graph], counters: int) -> BlockTable:
-    """`graphs` are in the order of their counters."""
+def _tabulate(graphs: Collection[Graph], counters: int) -> BlockTable:
     blocks = list(chain.from_iterable(graph.blocks for graph in graphs))
     sizes = indices(len(graph.blocks) for graph in graphs)
     first = indices(graph.first_counter for graph in graphs).repeat(sizes)
@@ -120,24 +129,68 @@ def _predecessors(follower: Indices, taken: Indices, others: Ragged) -> Ragged:
     return Ragged(np.bincount(edges >> 32, minlength=len(blocks)), edges & 0xFFFF_FFFF)
 
 
-class PackedGraph(Graph):
-    """A graph from the cache. It takes its blocks from the table when they are needed. Most never are."""
+@dataclass
+class Batch:
+    """Graphs with the table of their blocks. It pickles quickly, since no Block goes along."""
 
-    __slots__ = ("_size", "_table")
+    graphs: list[Graph]
+    table: BlockTable
+
+    @classmethod
+    def of(cls, graphs: list[Graph]) -> "Batch":
+        """Numbers their counters."""
+        counters = 0
+        for graph in graphs:
+            graph.first_counter = counters
+            counters += graph.counters
+        return cls(graphs, _tabulate(graphs, counters))
+
+    @classmethod
+    def joining(cls, batches: Sequence["Batch"]) -> "Batch":
+        """Takes over their graphs, and numbers the counters in one series."""
+        graphs, tables, first = [], [], 0
+        for batch in batches:
+            for graph in batch.graphs:
+                graph.first_counter += first
+            graphs += batch.graphs
+            tables.append(batch.table.renumbered(first) if first else batch.table)
+            first += len(batch.table)
+        return cls(graphs, joined(tables))
+
+    def __getstate__(self) -> object:
+        return self.table, list(map(_PACKED, self.graphs))
+
+    def __setstate__(self, state: tuple[BlockTable, list[tuple[Any, ...]]]) -> None:
+        self.table = state[0]
+        self.graphs = [_PackedGraph(self.table, each) for each in state[1]]
+
+
+_PACKED = attrgetter(
+    "first_counter",
+    "counters",
+    "body",
+    "entry",
+    "side_entries",
+    "edge_counters",
+    "no_ops",
+    "flag_users",
+    "immovable",
+)
+
+
+class _PackedGraph(Graph):
+    """It takes its blocks from a table when they are needed. With a plan from the cache, most never are."""
+
+    __slots__ = ("_first", "_size", "_table")
 
     def __init__(self, table: BlockTable, packed: tuple[Any, ...]) -> None:
-        self._table = table
-        self._size, self.body, self.entry, self.side_entries, self.edge_counters, self.no_ops = packed[1:]
-        self.first_counter = packed[0]
-
-    @staticmethod
-    def pack(graph: Graph) -> tuple[Any, ...]:
-        rest = (graph.body, graph.entry, graph.side_entries, graph.edge_counters, graph.no_ops)
-        return graph.first_counter, len(graph.blocks), *rest
+        self.first_counter, counters, self.body, self.entry, self.side_entries = packed[:5]
+        self.edge_counters, self.no_ops, self.flag_users, self.immovable = packed[5:]
+        self._table, self._first, self._size = table, self.first_counter, counters - len(self.edge_counters)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("blocks", "starts"):
             raise AttributeError(name)
-        self.blocks = self._table.blocks(self.first_counter, self._size)
+        self.blocks = self._table.blocks(self._first, self._size)
         self.starts = [block.start for block in self.blocks]
         return getattr(self, name)

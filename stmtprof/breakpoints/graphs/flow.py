@@ -43,9 +43,10 @@ class Graph:
     # The counts of blocks give those of both edges of a branch, unless both lead to blocks that have other
     # ways in. Then the fall-through edge has a counter too; this gives its offset from `first_counter`.
     edge_counters: dict[int, int] = field(default_factory=dict)
-    no_ops: dict[int, int] = field(
-        default_factory=dict
-    )  # the end of each that starts a block a jump leads to
+    # The end of each no-op that starts a block that a jump leads to.
+    no_ops: dict[int, int] = field(default_factory=dict)
+    flag_users: tuple[int, ...] = ()  # blocks that use flags which were set before them
+    immovable: str | None = None  # as in the listing
     first_counter: int = 0
 
     @property
@@ -78,38 +79,57 @@ def build_graph(
 ) -> Graph:
     """`uncounted_edges` gives targets by the address of a transfer. A block starts at each of `cuts`."""
     leaders = {body.entry, *side_entries, *cuts}.union(*uncounted_edges.values())
+    lowest, highest, is_whole = body.ranges[0][0], body.ranges[-1][1], len(body.ranges) == 1
     for _, _, way, target in listing.transfers:
-        if target is not None and way <= Way.CALL and any(low <= target < high for low, high in body.ranges):
+        if target is None or way > Way.CALL or not lowest <= target < highest:
+            continue
+        if is_whole or any(low <= target < high for low, high in body.ranges):
             if way is Way.CALL and target != body.entry:
                 raise UnmeasurableError("it calls into its own middle")
             leaders.add(target)
     if not leaders <= listing.instructions:
         raise UnmeasurableError("it jumps into the middle of an instruction")
 
-    blocks = list(_cut(body, listing, leaders))
+    blocks = _cut(body, listing, leaders)
     starts = [block.start for block in blocks]
-    index_of = {start: index for index, start in enumerate(starts)}
-    for block in blocks:
-        if block.way not in DEAD_ENDS:
-            block.follower = index_of.get(block.end)
-        if block.way is Way.JUMP or block.way is Way.BRANCH:
-            block.taken = index_of.get(block.target or 0)
-        elif block.way is not Way.FALL and block.last in uncounted_edges:
-            block.others = tuple(sorted(index_of[target] for target in uncounted_edges[block.last]))
-        for successor in block.successors():
-            blocks[successor].ways_in += 1
-
+    index_of = dict(zip(starts, range(len(starts)), strict=True))
+    _link(blocks, index_of, uncounted_edges)
     graph = Graph(body, blocks, starts, index_of[body.entry], {index_of[start] for start in side_entries})
-    graph.no_ops = {start: listing.padding[start] for start in leaders.intersection(listing.padding)}
     for index in (graph.entry, *graph.side_entries):
         blocks[index].ways_in += 1
     for index, block in enumerate(blocks):
-        if block.way is Way.BRANCH and not any(blocks[each].ways_in == 1 for each in block.successors()):
+        if (
+            block.way is Way.BRANCH
+            and (block.follower is None or blocks[block.follower].ways_in > 1)
+            and (block.taken is None or blocks[block.taken].ways_in > 1)
+        ):
             graph.edge_counters[index] = graph.counters
+    graph.no_ops = {start: listing.padding[start] for start in leaders.intersection(listing.padding)}
+    graph.flag_users = tuple(
+        user for setter, use in listing.flag_uses if setter < starts[user := bisect_right(starts, use) - 1]
+    )
+    graph.immovable = listing.immovable
     return graph
 
 
-def _cut(body: Body, listing: Listing, leaders: set[int]) -> Iterator[Block]:
+def _link(blocks: list[Block], index_of: dict[int, int], uncounted: Mapping[int, Collection[int]]) -> None:
+    for block in blocks:
+        way = block.way
+        if way not in DEAD_ENDS and (follower := index_of.get(block.end)) is not None:
+            block.follower = follower
+            blocks[follower].ways_in += 1
+        if way is Way.JUMP or way is Way.BRANCH:
+            if (taken := index_of.get(block.target or 0)) is not None:
+                block.taken = taken
+                blocks[taken].ways_in += 1
+        elif way is not Way.FALL and block.last in uncounted:
+            block.others = tuple(sorted(index_of[target] for target in uncounted[block.last]))
+            for other in block.others:
+                blocks[other].ways_in += 1
+
+
+def _cut(body: Body, listing: Listing, leaders: set[int]) -> list[Block]:
+    blocks = []
     transfers = {transfer[1]: transfer for transfer in listing.transfers}
     ends = sorted(leaders.union(transfers, (high for _, high in body.ranges)))
     for start, high in body.ranges:
@@ -119,6 +139,7 @@ def _cut(body: Body, listing: Listing, leaders: set[int]) -> Iterator[Block]:
                 start = listing.padding[start]
             if start < end:
                 last, _, way, target = transfers.get(end) or (end, end, Way.FALL, None)
-                yield Block(start, last, end, way, target)
+                blocks.append(Block(start, last, end, way, target))
                 reachable = way not in DEAD_ENDS
             start = end
+    return blocks

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from stmtprof.breakpoints.binary import Binary
-from stmtprof.breakpoints.listing import Listing, Way
+from stmtprof.breakpoints.listing import Listing
 from stmtprof.breakpoints.processors import processor_of
 
 _LONGEST_TABLE = 1 << 19  # bytes
@@ -25,11 +25,8 @@ def indirect_targets(
     `labels` are the body's instructions whose address it takes. `boundaries` are the sorted addresses that
     any code names: a table ends where the next object begins.
     """
-    jumps = [
-        (listing.transfers[index - 1][1] if index else 0, address)
-        for index, (address, _, way, slot) in enumerate(listing.transfers)
-        if way is Way.INDIRECT_JUMP and slot is None and address not in listing.switches
-    ]
+    transfers = listing.transfers
+    jumps = [(transfers[at - 1][1] if at else 0, transfers[at][0]) for at in listing.unknown_jumps()]
     if not jumps:
         return listing.switches
     tables = {}

@@ -105,11 +105,10 @@ class PatchBuilder:
         untraceable = {
             each.address for each in plan.binary.symbols if each.name.startswith(_UNTRACEABLE_CALLEES)
         }
-        for entry, graph in list(plan.graphs.items()):
-            listing = plan.listings[entry]
-            needing = blocks_needing_flags(plan.binary, graph, listing)
+        for graph in list(plan.graphs.values()):
+            needing = blocks_needing_flags(plan.binary, graph)
             self._needing_flags.update(graph.first_counter + index for index in needing)
-            reason = listing.immovable
+            reason = graph.immovable
             if plan.binary.has_text_relocations:
                 reason = "the loader rewrites its code; build with -fPIC"
             elif untraceable and any(block.target in untraceable for block in graph.blocks):
@@ -119,11 +118,7 @@ class PatchBuilder:
 
     def _aim_displacements(self, out: Emitter, runs: Positions) -> None:
         """Keeps the copied instructions that address data relative to rip pointing at the same data."""
-        listings = self._plan.listings
-        fields = np.array(
-            [each for entry in self._plan.graphs for each in listings[entry].displacements], np.int64
-        )
-        fields.sort()
+        fields = self._plan.displacements
         position, address, length = runs.T[:3]
         first, last = fields.searchsorted(address), fields.searchsorted(address + length)
         run = np.repeat(np.arange(len(runs)), last - first)

@@ -4,17 +4,13 @@ from iced_x86 import RflagsBits
 
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.graphs.flow import Block, Graph
-from stmtprof.breakpoints.listing import CALLS, Listing
+from stmtprof.breakpoints.listing import CALLS
 from stmtprof.breakpoints.processors import x86
 
 
-def blocks_needing_flags(binary: Binary, graph: Graph, listing: Listing) -> set[int]:
+def blocks_needing_flags(binary: Binary, graph: Graph) -> set[int]:
     """Those that use, or pass on to a use, flags that were set before them."""
-    pending = []
-    for setter, use in listing.flag_uses:
-        user = graph.block_at(use)
-        if user is not None and setter < graph.starts[user]:
-            pending.append(user)
+    pending = list(graph.flag_users)
     needing = set(pending)
     predecessors = graph.predecessors() if pending else []
     while pending:

@@ -31,11 +31,15 @@ _CONSTANT_LOADS = (
 _WIDE_IMMEDIATES = (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64, OpKind.IMMEDIATE64)
 
 # The roles of instructions. Not an enum, whose members are slow to look up.
-_PLAIN, _SETS_FLAGS, _USES_FLAGS, _LOADS_CONSTANT, _PADS, _TRANSFERS = range(6)
+_PLAIN, _SETS_FLAGS, _USES_FLAGS, _LOADS_CONSTANT, _PADS, _BRANCHES, _CALLS, _TRANSFERS = range(8)
 _roles: dict[int, int] = {}  # by opcode: asking iced about every instruction would double the time
 
 
 def _role(instruction: Instruction) -> int:
+    if instruction.is_jcc_short_or_near and instruction.rflags_read & _FLAGS:
+        return _BRANCHES
+    if instruction.is_call_near:
+        return _CALLS
     if instruction.flow_control not in (FlowControl.NEXT, FlowControl.INTERRUPT):
         return _TRANSFERS
     if instruction.rflags_read & _FLAGS:
@@ -68,13 +72,14 @@ def scan(binary: Binary, body: Body) -> Listing:
     listing = Listing()
     for start, end in body.ranges:
         _scan_range(binary, Decoder(8 * binary.address_size, code_of(binary, start, end), ip=start), listing)
-    if any(way is Way.INDIRECT_JUMP and slot is None for _, _, way, slot in listing.transfers):
+    if listing.unknown_jumps():
         listing.references = sorted({*listing.references, *_absolute_references(binary, body)})
     return listing
 
 
 def _scan_range(binary: Binary, decoder: Decoder, listing: Listing) -> None:
     roles, note, flags_set = _roles, listing.instructions.add, -1
+    note_transfer = listing.transfers.append
     for instruction in decoder:
         address = instruction.ip
         note(address)
@@ -89,10 +94,13 @@ def _scan_range(binary: Binary, decoder: Decoder, listing: Listing) -> None:
             continue
         if role == _SETS_FLAGS:
             flags_set = address
-        elif role == _TRANSFERS:
-            way = _note_transfer(binary, instruction, listing)
-            if way is Way.BRANCH and instruction.rflags_read & _FLAGS:
-                listing.flag_uses.append((flags_set, address))
+        elif role == _BRANCHES:
+            note_transfer((address, instruction.next_ip, Way.BRANCH, instruction.near_branch_target or None))
+            listing.flag_uses.append((flags_set, address))
+        elif role == _CALLS and (target := instruction.near_branch_target):
+            note_transfer((address, instruction.next_ip, Way.CALL, target))
+        elif role >= _CALLS:
+            _note_transfer(binary, instruction, listing)
         elif role == _USES_FLAGS:
             listing.flag_uses.append((flags_set, address))
         elif role == _LOADS_CONSTANT:
@@ -101,7 +109,7 @@ def _scan_range(binary: Binary, decoder: Decoder, listing: Listing) -> None:
             listing.padding[address] = instruction.next_ip
 
 
-def _note_transfer(binary: Binary, instruction: Instruction, listing: Listing) -> Way:
+def _note_transfer(binary: Binary, instruction: Instruction, listing: Listing) -> None:
     way = _WAYS.get(instruction.flow_control)
     target: int | None = instruction.near_branch_target or None
     if way is None or instruction.is_invalid:
@@ -116,7 +124,6 @@ def _note_transfer(binary: Binary, instruction: Instruction, listing: Listing) -
         if instruction.is_ip_rel_memory_operand and instruction.ip_rel_memory_address in binary.imports:
             target = instruction.ip_rel_memory_address
     listing.transfers.append((instruction.ip, instruction.next_ip, way, target))
-    return way
 
 
 def _absolute_references(binary: Binary, body: Body) -> Iterator[tuple[int, int]]:

@@ -53,6 +53,4 @@ class Patches:
         if self._sites:
             sites = [site for graph in plan.graphs.values() for site in find_sites(subject.readings[graph])]
             first_site = self._sites.add(subject, sites)
-        patch = builder.build(sites, trap_vacated=self._trap_vacated)
-        plan.listings.clear()  # they take much memory
-        return patch, first_site
+        return builder.build(sites, trap_vacated=self._trap_vacated), first_site
