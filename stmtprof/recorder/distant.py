@@ -37,10 +37,9 @@ def record_distant(
             server.start(command, environment)
             session.plan(command[0], binary, 0)
             stub.attach()
-            if server.is_remote:
-                _check_same_program(stub, binary)
-                if command[1:]:
-                    session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
+            _check_same_program(stub, binary, server)
+            if server.is_remote and command[1:]:
+                session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
             outcome = _watch(session, stub, server, on_start)
     session.note_end()
     return session.profile("cover" if options.coverage else "run", command, *outcome)
@@ -74,7 +73,7 @@ def _watch(session: Session, stub: Stub, server: Server, on_start: Callable[[], 
     return outcome
 
 
-def _check_same_program(stub: Stub, binary: Binary) -> None:
+def _check_same_program(stub: Stub, binary: Binary, server: Server) -> None:
     """Breakpoints that were meant for another build would break the program."""
     text = stub.modules()[0].text
     # Start-up code, which is alike in all programs, comes first or last.
@@ -86,6 +85,10 @@ def _check_same_program(stub: Stub, binary: Binary) -> None:
         there = bytes(size)
     alike = sum(map(int.__eq__, there, binary.read(binary.text_address + skipped, size)))
     if alike < size * (_LEAST_ALIKE if binary.has_text_relocations or binary.address_size == 4 else 1):
+        if not server.is_remote:
+            raise Error(
+                f"The code of {binary.path} is not where GDB says.\nUnset QEMU_GUEST_BASE if it is set."
+            )
         raise Error(
             f"The remote target runs another program than {binary.path}, or another build.\n"
             "Name a copy of the very file that gdbserver started."

@@ -41,7 +41,7 @@ def notes(
     """Paragraphs, the gravest first."""
     data = tables.data
     kinds = [list(dict.fromkeys(_faults(data))), [f"Warning: {text}" for text in warnings(data.runs)]]
-    kinds += [list(_unmeasured(data)), list(_flagged(tables))]
+    kinds += [list(_venue(data.runs)), list(_unmeasured(data)), list(_flagged(tables))]
     kinds += [list(_timing(tables)) if of_times else [], list(_cautions(tables, shows_counts))]
     paragraphs = []
     for kind in kinds:
@@ -159,14 +159,27 @@ def _timing(tables: Tables) -> Iterator[str]:
         yield f"{'; '.join(methods)}."
 
 
+def _venue(runs: Sequence[Run]) -> Iterator[str]:
+    sentences = []
+    if emulators := sorted({run.emulator for run in runs if run.emulator}):
+        sentences.append(f"It ran under {_some_of(emulators)}: times are the emulator's.")
+    places = {
+        "a remote target" if run.backend.endswith("remote") else run.target
+        for run in runs
+        if run.engine == "stop"
+    }
+    if places := places - {"x86-64 Linux"}:
+        sentences.append(f"The engine is stop, since there is no jump for {_some_of(sorted(places))}.")
+    if sentences:
+        yield " ".join(sentences)
+
+
 def _cautions(tables: Tables, shows_counts: bool) -> Iterator[str]:
     data = tables.data
     if shows_counts and not tables.statements.sums["exact"].all():
         yield "A count with ≥ is a lower bound."
     if any(function.optimised for function in data.functions):
         yield "Optimised code: counts are of the compiled statements; -O0 follows the source."
-    if emulators := sorted({run.emulator for run in data.runs if run.emulator}):
-        yield f"It ran under {_some_of(emulators)}: times are the emulator's."
 
 
 def _some_of(names: list[str]) -> str:

@@ -1,5 +1,6 @@
 """The one screen that follows a run."""
 
+import glob
 import shlex
 import subprocess
 import sys
@@ -29,6 +30,7 @@ def summary(tables: Tables, saved_as: str | None, screen: Screen) -> str:
     else:
         view, top = "statement", _costliest(tables)
         hottest = next(iter(top["function"]), None)
+        remarks += _way_to_exact_counts(tables, top, hottest)
     head = [*wrap([headline(tables)], screen), ""]
     foot = ["", *wrap(remarks, screen), *(_closing(saved_as, hottest, screen) if saved_as else ())]
     room = min(max(_LINES - len(head) - len(foot) - 2, _FEWEST_ROWS), _MOST_ROWS)
@@ -44,6 +46,18 @@ def _costliest(tables: Tables) -> Values:
     least = max(_LEAST_PERCENT, _LEAST_OF_TOP * max(shares, default=0.0))
     weighty = sum(share >= least for share in shares)
     return _first(top, weighty) if tables.timing.can_rank and weighty else top
+
+
+def _way_to_exact_counts(tables: Tables, top: Values, hottest: str | None) -> list[str]:
+    rows = zip(top["function"], top["count_is_exact"], strict=True)
+    is_exact = all(exact for function, exact in rows if function == hottest)
+    if hottest is None or is_exact or any(run.engine != "stop" for run in tables.data.runs):
+        return []
+    options = shlex.join(["--engine", "stop", "--function", glob.escape(hottest)])
+    return [
+        f"For exact counts in {hottest}, use {options} without --max-hits. "
+        "Each hit takes milliseconds, so choose a small input."
+    ]
 
 
 def _least_covered(tables: Tables) -> Values:

@@ -48,7 +48,7 @@ class Qemu(Server):
         self._directory = tempfile.mkdtemp(prefix="stmtprof-", dir=None if is_short else "/tmp")
         self._socket = os.path.join(self._directory, "stub")
         # qemu looks for a library under the sysroot and then without it; GDB needs two settings for that.
-        return [self.gdb], [f"sysroot {self._sysroot}", "solib-search-path /"]
+        return [self.gdb], [f"sysroot {self._sysroot}", "solib-search-path /", "trust-readonly-sections on"]
 
     def check_loader(self, loader: str | None) -> None:
         if loader and not any(os.path.exists(root + loader) for root in (self._sysroot, "")):
@@ -90,15 +90,13 @@ class Qemu(Server):
                 os.kill(self.pid, signal.SIGPWR)
         return pc is not None
 
-    def poke(self, address: int, data: bytes) -> bool:
-        """Before version 9 the stub writes no read-only page. But guest addresses are qemu's own.
+    def release(self) -> None:
+        """Before qemu 9 the stub writes no read-only page, and its breakpoints slow all code on their page.
 
-        It drops its translations at each stop. Its own breakpoints would slow all code on their pages.
+        But the program's addresses are qemu's own, and qemu drops its translations at each stop.
         """
         assert self.pid
-        with procfs.Memory(self.pid) as memory:
-            memory.write(address, data)
-        return True
+        self.memory = procfs.Memory(self.pid)
 
     def locate(self, name: str, found: str) -> tuple[str, bool]:
         path = os.path.realpath(found)
@@ -114,6 +112,7 @@ class Qemu(Server):
         return Outcome(self._process.returncode, usage.ru_utime + usage.ru_stime)
 
     def close(self) -> None:
+        super().close()
         if self._process:
             self._process.kill()
             self._process.wait()

@@ -27,8 +27,10 @@ class Server:
     interrupts_children = False
     hears_terminal = False  # whether a Ctrl-C reaches the program by itself
     pid: int | None = None  # of the Linux process here that is the program
+    memory: procfs.Memory | None = None  # of that process, where that is quicker than the stub or can do more
     ambush: Ambush | None = None  # if that is how it interrupts
     interrupt_signal = "SIGINT"  # with which an interruption stops the program
+    rewinds_traps = False  # whether the pc that it reports for a trap is that of the trap
     own_breakpoints = 0  # so many are left to GDB; the rest are traps written into the code
     why_lost = "The connection to the program was lost."
 
@@ -60,10 +62,6 @@ class Server:
     def cpu_seconds(self) -> float | None:
         return procfs.cpu_seconds(self.pid) if self.pid else None
 
-    def poke(self, address: int, data: bytes) -> bool:
-        """Writes code where the stub refuses to. Returns whether it could."""
-        return False
-
     def locate(self, name: str, found: str) -> tuple[str, bool]:
         """The file here of a library, and whether it is the system's. `found` is GDB's idea of the file."""
         return found, False
@@ -74,6 +72,8 @@ class Server:
 
     def close(self) -> None:
         """Ends all that it started. Safe at any point, and twice."""
+        if self.memory:
+            self.memory.close()
 
 
 def find_gdb(target: Target) -> str:

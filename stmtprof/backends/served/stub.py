@@ -18,6 +18,7 @@ from stmtprof.backends.served.server import Outcome, Server
 from stmtprof.backends.served.stub_gdb import Halt, StubGdb
 from stmtprof.backends.served.stub_sites import PROCESSORS, StubSites
 from stmtprof.backends.stopwatch import Stopwatch
+from stmtprof.backends.traps import INT3
 from stmtprof.errors import Error
 
 _FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGSYS", "SIGTRAP", "?")
@@ -264,9 +265,8 @@ class Stub:
             with self._lock:
                 self._is_running = False
                 ambushed = self._server.ambush.withdraw() if self._server.ambush else ()
-        if halt.signal == "SIGTRAP" and halt.pc - 1 in ambushed:
-            halt = halt._replace(pc=halt.pc - 1, signal="")
-            self._gdb.set_registers(halt.thread, {"pc": halt.pc})
+        if halt.signal == "SIGTRAP" and (trap := self._sites.trap_before(halt.pc)) in ambushed:
+            halt = halt._replace(pc=self._move(halt, trap), signal="")
             self._caught = halt.thread
         self._note(halt)
 
@@ -292,6 +292,11 @@ class Stub:
             raise ConnectionLostError("Signals come faster than the debugger can take a step.")
         return halt
 
+    def _move(self, halt: Halt, pc: int) -> int:
+        if pc != halt.pc:
+            self._gdb.set_registers(halt.thread, {"pc": pc})
+        return pc
+
     def _note(self, halt: Halt, *, stepped: bool = False) -> None:
         _, thread, pc, name, status = halt
         if halt.reason == "lost":
@@ -302,15 +307,15 @@ class Stub:
             self._libraries_changed = True
         if not thread:
             return
-        if name in _TRAPS and not stepped and (trap := self._sites.trap_behind(pc)) is not None:
-            if trap != pc:
-                self._gdb.set_registers(thread, {"pc": trap})
-            pc = trap
+        if name in _TRAPS and not stepped and self._sites.is_trap(trap := self._sites.trap_before(pc)):
+            pc = self._move(halt, trap)
         elif name == "SIGTRAP" and self._server.target.system == "Windows":
             # Windows interrupts with a thread that runs into a trap, and its loader has one too.
             if self._interruptions_under_way and thread != self.pid:
                 self._interruptions_under_way -= 1
                 self.note_ending(thread)
+            elif self._server.rewinds_traps and self._sites.read(pc, 1)[0] == INT3:
+                pc = self._move(halt, pc + 1)
         elif name == self._server.interrupt_signal and self._interruptions_under_way:
             self._interruptions_under_way -= 1
         elif name in _FAULTS:

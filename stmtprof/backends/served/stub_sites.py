@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from stmtprof.backends.drivers import mi
 from stmtprof.backends.drivers.gdb_session import GdbSession
+from stmtprof.backends.served.ambush import Memory
 from stmtprof.backends.served.server import Server
 from stmtprof.backends.traps import spans
 from stmtprof.errors import Error
@@ -34,19 +35,21 @@ class StubSites:
         self._processor = PROCESSORS[server.target.processor]
         self._own: set[int] = set()  # GDB's
         self._traps: dict[int, bytes] = {}  # what each replaced
-        self._stub_writes = True
 
     def __contains__(self, address: int) -> bool:
         return address in self._traps or address in self._own
 
-    def trap_behind(self, pc: int) -> int | None:
-        address = pc - self._processor.overshoot
-        return address if address in self._traps else None
+    def is_trap(self, address: int) -> bool:
+        return address in self._traps
+
+    def trap_before(self, pc: int) -> int:
+        """Where the trap lies that stops a thread with this pc."""
+        return pc if self._server.rewinds_traps else pc - self._processor.overshoot
 
     def plant(self, addresses: Iterable[int]) -> None:
         new = {address for address in addresses if address not in self}
         if len(self._own) + len(new) > self._server.own_breakpoints:
-            with contextlib.suppress(_ReadOnlyError):
+            with contextlib.suppress(mi.CommandError):  # it may not write code
                 self._arm(new)
         new -= self._traps.keys()
         self._gdb.plant(new)
@@ -67,12 +70,12 @@ class StubSites:
         if address not in self._traps:
             yield
             return
-        self._write(address, self._traps[address])
+        self._memory.write(address, self._traps[address])
         try:
             yield
         finally:
             with contextlib.suppress(Error):  # the program has ended
-                self._write(address, self._processor.trap)
+                self._memory.write(address, self._processor.trap)
 
     def lift_all(self) -> list[int]:
         """Returns what to plant again."""
@@ -81,7 +84,7 @@ class StubSites:
         return addresses
 
     def read(self, address: int, size: int) -> bytes:
-        data = bytearray(self._gdb.read(address, size))
+        data = bytearray(self._memory.read(address, size))
         for site in range(address, address + size):
             if original := self._traps.get(site):
                 data[site - address : site - address + len(original)] = original
@@ -90,37 +93,24 @@ class StubSites:
     def _arm(self, addresses: Collection[int]) -> None:
         trap = self._processor.trap
         for start, size, members in spans(addresses):
-            data = bytearray(self._gdb.read(start, size - 1 + len(trap)))
+            data = bytearray(self._memory.read(start, size - 1 + len(trap)))
             originals = {}
             for address in members:
                 place = slice(address - start, address - start + len(trap))
                 originals[address], data[place] = bytes(data[place]), trap
-            self._write(start, bytes(data))
+            self._memory.write(start, bytes(data))
             self._traps |= originals
 
     def _disarm(self, originals: Mapping[int, bytes]) -> None:
         trap = self._processor.trap
         for start, size, members in spans(originals):
             with contextlib.suppress(Error):  # its library has been unloaded
-                data = bytearray(self._gdb.read(start, size - 1 + len(trap)))
+                data = bytearray(self._memory.read(start, size - 1 + len(trap)))
                 for address in members:
                     if data.startswith(trap, address - start):
                         data[address - start : address - start + len(trap)] = originals[address]
-                self._write(start, bytes(data))
+                self._memory.write(start, bytes(data))
 
-    def _write(self, address: int, data: bytes) -> None:
-        if self._stub_writes:
-            with contextlib.suppress(mi.CommandError):
-                self._gdb.write(address, data)
-                return
-        if not self._server.poke(address, data):
-            raise _ReadOnlyError(f"Cannot write the program's code at {address:#x}.")
-        if self._stub_writes and self._gdb.read(address, len(data)) != data:
-            raise Error(
-                f"{self._server.emulator} keeps the program's code elsewhere.\nUnset QEMU_GUEST_BASE."
-            )
-        self._stub_writes = False
-
-
-class _ReadOnlyError(Error):
-    pass
+    @property
+    def _memory(self) -> Memory:
+        return self._server.memory or self._gdb

@@ -46,7 +46,7 @@ done
 
 class Wine(Server):
     emulator = "Wine"
-    has_cpu_clock = True
+    has_cpu_clock = rewinds_traps = True
     interrupts_sleepers = False
     why_lost = "gdbserver.exe went away."
 
@@ -58,7 +58,6 @@ class Wine(Server):
             raise missing(self._gdbserver, "gdb-mingw-w64-target", target)
         super().__init__(path, target)
         self._prefix = self._program = ""
-        self._memory: procfs.Memory | None = None
         self._keeper: subprocess.Popen[bytes] | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._complaints = _Complaints()
@@ -80,6 +79,8 @@ class Wine(Server):
                 "Allow user namespaces (in Docker: --security-opt seccomp=unconfined), or use --remote."
             )
         settings = [f"sysroot {self._prefix}/dosdevices", "target-file-system-kind dos-based"]
+        # Each packet takes up to a millisecond, and these two save most of those that a hit would need.
+        settings += ["trust-readonly-sections on", "remote swbreak-feature-packet off"]
         return self._inside(self.gdb), settings
 
     def start(self, argv: Sequence[str], environment: Mapping[bytes, bytes] | None) -> None:
@@ -114,8 +115,8 @@ class Wine(Server):
 
     def release(self) -> None:
         self.pid = self._find_process()
-        self._memory = procfs.Memory(self.pid)
-        self.ambush = Ambush(self._memory)
+        self.memory = procfs.Memory(self.pid)
+        self.ambush = Ambush(self.memory)
 
     def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
         """Only in Windows code: a trap in Wine's Linux side would not be reported."""
@@ -151,8 +152,7 @@ class Wine(Server):
     def close(self) -> None:
         self._complaints.is_muted = True
         self._end_wine()
-        if self._memory:
-            self._memory.close()
+        super().close()
         if self._process:
             self._process.kill()
             self._process.wait()
