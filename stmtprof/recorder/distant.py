@@ -38,6 +38,8 @@ def record_distant(
             session.plan(command[0], binary, 0)
             stub.attach()
             _check_same_program(stub, binary, server)
+            if server.emulator == "Wine":
+                session.allow_for_wine()
             if server.is_remote and command[1:]:
                 session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
             outcome = _watch(session, stub, server, on_start)

@@ -150,6 +150,11 @@ class Session:
             for stack, spent in ledger.accounts.pop(thread).times.items():
                 ledger.accounts[twin].times[stack].absorb(spent)
 
+    def allow_for_wine(self) -> None:
+        from stmtprof.recorder.under_wine import allow_for_wine
+
+        allow_for_wine(self._with)
+
     def warn(self, warning: str) -> None:
         self._with.ledger.warnings.append(warning)
 

@@ -1,5 +1,6 @@
 """The other targets, and their compilers."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ TARGETS = {
         Target("win32", "i686-w64-mingw32", "i686 Windows"),
     )
 }
+# This asks for every sample, and for 32-bit Windows too, which needs `scripts/setup targets`.
+IS_THOROUGH = bool(os.environ.get("STMTPROF_TEST_ALL"))
+LINUX = ["i686", "aarch64", "s390x"]
+WINDOWS = ["win64", "win32"] if IS_THOROUGH else ["win64"]
+EVERY = [*LINUX, *WINDOWS]
 
 
 def compile_in(directory, *command):

@@ -47,8 +47,7 @@ class Qemu(Server):
         is_short = len(os.fsencode(tempfile.gettempdir())) < _LONGEST_SOCKET_DIRECTORY
         self._directory = tempfile.mkdtemp(prefix="stmtprof-", dir=None if is_short else "/tmp")
         self._socket = os.path.join(self._directory, "stub")
-        # qemu looks for a library under the sysroot and then without it; GDB needs two settings for that.
-        return [self.gdb], [f"sysroot {self._sysroot}", "solib-search-path /", "trust-readonly-sections on"]
+        return [self.gdb], [f"sysroot {self._sysroot}", "trust-readonly-sections on"]
 
     def check_loader(self, loader: str | None) -> None:
         if loader and not any(os.path.exists(root + loader) for root in (self._sysroot, "")):
@@ -100,6 +99,8 @@ class Qemu(Server):
 
     def locate(self, name: str, found: str) -> tuple[str, bool]:
         path = os.path.realpath(found)
+        if path not in (os.path.realpath(self._sysroot + name), os.path.realpath(name)):
+            return "", False  # GDB has taken another of that base name for it
         libraries = (
             os.path.realpath(f"{self._sysroot}/{each}") + "/" for each in ("lib", "lib64", "usr/lib")
         )

@@ -294,7 +294,7 @@ class Stub:
 
     def _move(self, halt: Halt, pc: int) -> int:
         if pc != halt.pc:
-            self._gdb.set_registers(halt.thread, {"pc": pc})
+            self._gdb.move(halt.thread, pc)
         return pc
 
     def _note(self, halt: Halt, *, stepped: bool = False) -> None:

@@ -32,9 +32,11 @@ class StubGdb(GdbSession):
         self._held: dict[int, str] = {}  # by thread: the signal that GDB would deliver
         self.ending: set[int] = set()  # threads that are on their way out
         self._program: Module | None = None
+        self._directories: list[str] = []  # of the libraries outside the sysroot
+        self._stepping: int | None = None
 
     def connect(self) -> Halt:
-        self._mi.wanted = ("*stopped", "=thread-group-exited", "=thread-created", "=thread-exited")
+        self._mi.wanted = ("*stopped", "=thread-group-exited", "=thread-created", "=thread-exited", "&")
         try:
             self._mi.execute(f"-file-exec-and-symbols {mi.quote(os.path.abspath(self._server.path))}")
         except mi.CommandError as error:
@@ -59,10 +61,11 @@ class StubGdb(GdbSession):
             elif signals.get(thread) != self._held.get(thread):
                 commands.append(mi.console(f"queue-signal {signals.get(thread, 0)}", self._name(thread)))
         self._held.clear()
+        self._stepping = None
         self._mi.execute(*commands, resumption)
 
     def step(self, thread: int) -> None:
-        name = self._name(thread)
+        name, self._stepping = self._name(thread), thread
         commands = [mi.console("queue-signal 0", name)] if self._held.pop(thread, None) else []
         if self._server.target.system == "Windows":
             # gdbserver.exe holds only the threads that it was asked about, and fails on one that is gone.
@@ -75,13 +78,20 @@ class StubGdb(GdbSession):
         return self._server.interrupt(self._mi, list(self._names))
 
     def wait(self) -> Halt:
-        are_threads_known = True
+        are_threads_known, complaint = True, ""
         while (notice := self._mi.notification(None))[0] != "stopped":
-            are_threads_known = False
+            if notice[0] is None:
+                complaint = str(notice[1]).strip()
+            else:
+                are_threads_known = False
             if notice[0] == "thread-group-exited":
                 self._mi.execute("-gdb-show width")  # a proper end has been announced by the time it answers
                 if not self._mi.has_notification():
                     return Halt("lost")
+            if complaint and self._has_stopped_silently():
+                if self._stepping is None:
+                    raise Error(f"GDB failed while the program ran: {complaint}\nTry another version of GDB.")
+                return Halt("", self._stepping, self.registers(self._stepping, ["pc"])[0])
         fields = notice[1]
         reason, name = fields.get("reason", ""), fields.get("signal-name") or ""
         reason = reason if isinstance(reason, str) else reason[-1]
@@ -98,6 +108,23 @@ class StubGdb(GdbSession):
             self._held[thread] = name
         return Halt(reason, thread, pc, "" if name == "0" else name)
 
+    def _has_stopped_silently(self) -> bool:
+        """If GDB fails to unwind after a step, as on s390x it may, it logs that and announces no stop."""
+        if self._mi.has_notification():
+            return False
+        try:
+            self._mi.execute("-data-evaluate-expression $pc")
+        except mi.CommandError:
+            return False
+        return not self._mi.has_notification()
+
+    def move(self, thread: int, pc: int) -> None:
+        try:
+            self.set_registers(thread, {"pc": pc})
+        except mi.CommandError:  # GDB then looks for the frame that it had, and on s390x may fail to unwind
+            if self.registers(thread, ["pc"]) != [pc]:
+                raise
+
     def evaluate(self, thread: int, expression: str) -> int:
         return self._evaluate(thread, [expression])[0]
 
@@ -113,13 +140,24 @@ class StubGdb(GdbSession):
             code = range(int(text[1], 16), int(text[2], 16)) if text else range(0)
             self._program = Module(os.path.realpath(self._server.path), code, is_program=True)
         modules = [self._program]
-        for library in self._mi.execute("-file-list-shared-libraries")["shared-libraries"]:
+        for library in self._libraries():
             path, is_system = self._server.locate(library["target-name"], library["host-name"])
             for span in library["ranges"]:
                 if path and span:
                     code = range(int(span["from"], 16), int(span["to"], 16))
                     modules.append(Module(path, code, is_system=is_system))
         return modules
+
+    def _libraries(self) -> list[mi.Fields]:
+        """GDB looks only under its sysroot, and then for the base name in the directories that it is told."""
+        while True:
+            libraries: list[mi.Fields] = self._mi.execute("-file-list-shared-libraries")["shared-libraries"]
+            unfound = (each["target-name"] for each in libraries if not any(each["ranges"]))
+            directories = {os.path.dirname(name) for name in unfound if os.path.isfile(name)}
+            if directories <= set(self._directories):
+                return libraries
+            self._directories += sorted(directories.difference(self._directories))
+            self._mi.execute(mi.console(f"set solib-search-path {os.pathsep.join(self._directories)}"))
 
     def ignore_libraries(self) -> None:
         self._mi.execute("-gdb-set stop-on-solib-events 0")

@@ -15,6 +15,7 @@ class Functions:
         self.routines: list[Routine] = []  # one for each number
         self._table = table
         self._numbers: dict[Routine, int] = {}
+        self._entries = {each.routine: each.entry for each in findings.compiled}
         self._by_identity: dict[tuple[int, int, str], int] = {}
         self._by_name: dict[tuple[int, str], int] = {}
         self._written: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by file: lines and numbers
@@ -58,7 +59,8 @@ class Functions:
         if routine in self._numbers:
             return self._numbers[routine]
         if routine.role is Role.SPLIT_OFF and routine.host:
-            return self._number(routine.host, address, is_entry=False)
+            entry = self._entries.get(routine.host)
+            return self._number(routine.host, entry or address, is_entry=entry is not None)
         is_declared = routine.file != NONE and routine.line > 0
         places = [(routine.file, routine.line)] if is_declared else self._table.places_at(address)
         if not places:

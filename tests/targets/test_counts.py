@@ -1,0 +1,110 @@
+"""The samples give their stated answers on every target."""
+
+import re
+
+import pytest
+from support.checking import assert_answers, assert_call_sites, assert_stated, line_counts
+from support.running import record, run_here
+from support.samples import Sample, line_of, samples_in
+from support.targets import EVERY, IS_THOROUGH, LINUX, TARGETS, WINDOWS, compile_in
+
+USUAL = [Sample.named("c/branches.c"), Sample.named("fortran/selections.f90")]
+LIBRARY = Sample.named("hazards/linked_library")
+
+
+def assert_as_stated(program, sample, target, directory):
+    recording = record([program], directory, "--engine", "stop")
+
+    assert recording.process.returncode == sample.exit_status, recording.process.stderr.decode()
+    assert recording.data.runs[0].target == TARGETS[target].described
+    assert_answers(recording, sample.answers)
+    assert set(recording.profile.statements["file"]) <= {
+        str(each) for each in (sample.main, *sample.libraries)
+    }
+    return recording
+
+
+@pytest.mark.parametrize("sample", samples_in("c", "fortran") if IS_THOROUGH else USUAL, ids=str)
+@pytest.mark.parametrize("target", EVERY)
+def test_c_and_fortran(target, sample, builder, tmp_path):
+    assert_as_stated(builder.build(sample, "-O0", target=target), sample, target, tmp_path)
+
+
+@pytest.mark.parametrize("target", LINUX)
+def test_a_linked_library(target, builder, tmp_path):
+    assert_as_stated(builder.build(LIBRARY, "-O0", target=target), LIBRARY, target, tmp_path)
+
+
+@pytest.mark.parametrize("target", WINDOWS)
+def test_a_linked_dll_is_counted_but_for_what_ran_before_the_first_stop(target, builder, tmp_path):
+    recording = record([builder.build(LIBRARY, "-O0", target=target)], tmp_path)
+
+    [source] = LIBRARY.libraries
+    early = (str(source), line_of(source, "start = 0"))
+    stated = {place: count for place, count in LIBRARY.answers.counts.items() if place != early}
+    assert_stated("counts", stated, line_counts(recording.profile))
+    assert_call_sites(recording, LIBRARY.answers)
+    assert recording.statement(source, "start = 0")["status"] == "not_measured"
+    assert b"Not measured: prepare (Wine" in recording.process.stderr
+
+
+@pytest.mark.parametrize("sample", [Sample.named("pascal"), Sample.named("windows/cleanup.pas")], ids=str)
+@pytest.mark.parametrize("target", WINDOWS)
+def test_pascal(target, sample, builder, tmp_path):
+    assert_as_stated(builder.build(sample, target=target), sample, target, tmp_path)
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--image-base=0x10000000"]], ids=["in_place", "relocated"])
+@pytest.mark.parametrize("target", WINDOWS)
+def test_add_ons_that_are_loaded_later(target, flags, builder, tmp_path):
+    """With the flag they ask for the program's own address, so the loader must move them."""
+    sample = Sample.named("windows/add_ons")
+
+    assert_as_stated(builder.build(sample, *flags, target=target), sample, target, tmp_path)
+
+
+@pytest.mark.parametrize("target", WINDOWS)
+def test_cover_writes_lcov_for_pascal(target, builder, tmp_path):
+    sample = Sample.named("windows/cleanup.pas")
+
+    result = run_here("cover", "--", builder.build(sample, target=target), cwd=tmp_path)
+
+    assert result.returncode == 0, result.stderr.decode()
+    tracefile = run_here("report", "--format", "lcov", cwd=tmp_path).stdout.decode()
+    assert re.findall(r"^SF:(.*)", tracefile, re.MULTILINE) == [str(sample.main)]
+    ran = {
+        (str(sample.main), int(line)): int(count) > 0
+        for line, count in re.findall(r"\nDA:(\d+),(\d+)", tracefile)
+    }
+    assert_stated("coverage", {place: count > 0 for place, count in sample.answers.counts.items()}, ran)
+    assert [line for (_, line), has_run in ran.items() if not has_run] == [line_of(sample.main, "count: 0")]
+    assert set(re.findall(r"\nFNDA:[1-9]\d*,(.*)", tracefile)) == {"Cleanup", "Doubled", "Guarded", "Note"}
+
+
+def test_a_program_that_was_built_on_windows_is_reported_and_mapped(tmp_path):
+    (tmp_path / "Src").mkdir()
+    source = tmp_path / "Src" / "Main.c"
+    source.write_text("int main(void)\n{\n    return 0;\n}\n")
+    (tmp_path / "unit.c").write_text(r'#line 1 "C:\\My Work\\SRC\\main.c"' + "\n" + source.read_text())
+    compile_in(tmp_path, TARGETS["win64"].compiler("gcc"), "-g", "unit.c", "-o", "prog.exe")
+
+    profile = record([tmp_path / "prog.exe"], tmp_path, "--file", "src\\MAIN.C").path
+
+    assert b"SF:C:/My Work/SRC/main.c\n" in run_here("report", profile, "--format", "lcov").stdout
+    cobertura = run_here("report", profile, "--format", "cobertura").stdout
+    assert b"<source>C:/My Work/SRC</source>" in cobertura
+    assert b'filename="main.c"' in cobertura
+    assert b"return 0;" in run_here("annotate", profile, "--source-map", f"c:\\my work={tmp_path}").stdout
+
+
+def test_profiles_of_other_targets_are_read_here(builder, tmp_path):
+    """Big-endian Linux against Windows: the same source has the same counts."""
+    paths = []
+    for target in ("s390x", "win64"):
+        (tmp_path / target).mkdir()
+        paths.append(record([builder.build(LIBRARY, "-O0", target=target)], tmp_path / target).path)
+
+    for path in paths:
+        for form in ("table", "html", "json", "callgrind", "lcov", "cobertura"):
+            assert b"series.c" in run_here("report", path, "--format", form).stdout
+    assert run_here("diff", *paths).returncode == 0
