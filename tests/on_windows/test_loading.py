@@ -10,7 +10,7 @@ import stmtprof
 from on_windows import MISSING_MODULES, NAMES
 
 PACKAGE = Path(stmtprof.__file__).parent
-NEVER_LOADED = ("recorder/jump/", "cli/live/", "backends/lldb_worker.py", "__main__.py")
+NEVER_LOADED = ("recorder/jump/", "cli/live/", "backends/drivers/lldb_worker.py", "__main__.py")
 
 
 def as_on_windows(real_import):
@@ -39,7 +39,7 @@ def forget_stmtprof():
 def test_every_module_loads_without_posix(monkeypatch):
     files = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py"))]
     wanted = [path for path in files if not path.as_posix().startswith(NEVER_LOADED)]
-    assert Path("backends/windows.py") in wanted
+    assert Path("backends/served/windows.py") in wanted
     monkeypatch.setattr(builtins, "__import__", as_on_windows(builtins.__import__))
     originals = forget_stmtprof()
     try:
