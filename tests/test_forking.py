@@ -45,3 +45,26 @@ def test_work_that_nobody_waits_for_is_ended():
         except ChildProcessError:
             print("none")
     """) == ["none"]
+
+
+def test_a_plan_is_the_same_on_any_number_of_cores():
+    assert printed("""
+        from stmtprof.breakpoints import debuginfo, drafting, formats
+        from stmtprof.selection import Selection
+
+        binary = formats.read_binary("/usr/bin/lua5.4")
+        outline = debuginfo.read_outline(binary)
+        drafting._BYTES_WORTH_A_CORE = 1
+        os.register_at_fork(after_in_parent=lambda: print("forked"))
+
+        def plan():
+            plan = drafting.make_plan(binary, outline, Selection())
+            table = plan.block_table
+            columns = [table.first, table.follower, table.taken, table.edge_counter, plan.displacements]
+            columns += [table.others.values, table.predecessors.values]
+            return repr(plan.graphs), plan.problems, [each.tolist() for each in columns]
+
+        shared = plan()
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(repr(shared).replace("_PackedGraph", "Graph") == repr(plan()))
+    """) == [*["forked"] * (CORES - 1), "True"]

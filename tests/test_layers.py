@@ -18,7 +18,7 @@ MAY_IMPORT = {
     "errors": set(),
     "paths": set(),
     "selection": {"errors", "paths"},
-    "cache": set(),
+    "cache": {"errors"},
     "forking": set(),
     "garbage": set(),
     "breakpoints": LEAVES | {"cache", "forking"},

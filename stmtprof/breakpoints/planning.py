@@ -20,12 +20,12 @@ from stmtprof.breakpoints.debuginfo import read_outline
 from stmtprof.breakpoints.drafting import make_plan
 from stmtprof.breakpoints.graphs.block_table import Batch
 from stmtprof.breakpoints.graphs.flow import Graph
-from stmtprof.breakpoints.observations import Observations, observing, still_hold
 from stmtprof.breakpoints.outline import Body, Outline, Rows, Statement
 from stmtprof.breakpoints.plan import Plan
 from stmtprof.breakpoints.readings.reading import Reading, Readings
 from stmtprof.breakpoints.readings.reading_table import ReadingTable, tabulate_readings
 from stmtprof.cache import Entry
+from stmtprof.cache.observations import Observations, observing, still_hold
 from stmtprof.forking import Errand, in_shares
 from stmtprof.selection import Selection
 

@@ -12,7 +12,6 @@ sources, texts       find the sources and ask the scanners: fortran, c_source, p
 assembly             puts the Outline together, with its cautions
 """
 
-import gc
 from collections.abc import Sequence
 
 from stmtprof.breakpoints.binary import Binary
@@ -21,6 +20,7 @@ from stmtprof.breakpoints.debuginfo.errors import DamagedFileError, NoDebugInfoE
 from stmtprof.breakpoints.debuginfo.opening import container_of
 from stmtprof.breakpoints.debuginfo.sources import Sources
 from stmtprof.breakpoints.outline import Outline
+from stmtprof.garbage import without_collection
 
 __all__ = ["DamagedFileError", "NoDebugInfoError", "has_lines", "read_outline"]
 
@@ -43,14 +43,8 @@ def read_outline(binary: Binary, source_map: Sequence[tuple[str, str]] = ()) -> 
     info = DebugInfo(locate.dwarf_sections(holder), locate.supplement(holder))
     sources = Sources(binary.path, source_map)
     reader = Reader(binary, sources, locate.SplitFiles(binary.path).candidates)
-    # The collector would go through the growing heap again and again, and find nothing.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with without_collection():
         outline = assemble(reader.read(info), binary, sources)
-    finally:
-        if was_collecting:
-            gc.enable()
     if outline is not None:
         return outline
     if reader.findings.unreadable:

@@ -3,8 +3,8 @@
 import os
 
 from stmtprof.breakpoints.debuginfo.findings import Findings
-from stmtprof.breakpoints.observations import observed
 from stmtprof.breakpoints.outline import Outline
+from stmtprof.cache.observations import observed
 
 _SHOWN = 3
 _SYSTEM = ("/usr/include/", "/usr/lib/")  # these headers date from their installation

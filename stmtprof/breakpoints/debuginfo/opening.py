@@ -5,7 +5,7 @@ import os
 from stmtprof.breakpoints.debuginfo import elf_file, pe_file
 from stmtprof.breakpoints.debuginfo.elf_file import ElfFile
 from stmtprof.breakpoints.debuginfo.pe_file import PeFile
-from stmtprof.breakpoints.observations import observed
+from stmtprof.cache.observations import observed
 from stmtprof.errors import Error
 
 HEAD_SIZE = 8

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from stmtprof.breakpoints.observations import observed
+from stmtprof.cache.observations import observed
 from stmtprof.paths import absolute, identity, is_absolute, is_windows, join, on_disk, within
 
 __all__ = ["Sources", "join"]

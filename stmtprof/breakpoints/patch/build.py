@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from stmtprof.breakpoints.arrays import indices, is_among
 from stmtprof.breakpoints.patch import layout
 from stmtprof.breakpoints.patch.assembler import Assembly, assemble
 from stmtprof.breakpoints.patch.copier import Copier
@@ -91,7 +92,7 @@ class PatchBuilder:
             table_starts=table_starts,
             stretches=_stretches(done, runs, out.planted),
             arrears=runs[:, 4].astype(np.uint8),
-            shadows=counter_ends[~np.isin(counter_ends, done.labels)],
+            shadows=counter_ends[~is_among(counter_ends, done.labels)],
             derivation=counting.derivation(),
             text_start=text_start,
             text=text,
@@ -135,7 +136,7 @@ class PatchBuilder:
             _fill_with_traps(text, base, doors)
 
         door, jump = np.array(list(doors.jumps.items()), np.int64).T - base
-        is_short = (door != jump) & ~np.isin(door + base, list(doors.shifted))
+        is_short = (door != jump) & ~is_among(door + base, indices(doors.shifted))
         text[door[is_short]] = SHORT_JUMP
         text[door[is_short] + 1] = (jump - door - SHORT)[is_short].astype(np.uint8)
         text[jump] = JUMP[0]

@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from stmtprof.breakpoints.arrays import distinct
+
 Counts = NDArray[np.int64]
 _Round = tuple[NDArray[np.int32], NDArray[np.int32]]  # to each of these counters, add each of those terms
 
@@ -33,5 +35,5 @@ def rounds(rules: list[int]) -> list[_Round]:
     """`rules` holds three numbers for each: its round, its counter and its term."""
     table = np.array(rules, np.int32).reshape(-1, 3)
     order, counters, terms = table[table[:, 0].argsort(kind="stable")].T
-    bounds = [*np.unique(order, return_index=True)[1].tolist(), len(order)]
+    bounds = [*distinct(order)[0].tolist(), len(order)]
     return [(counters[start:end].copy(), terms[start:end].copy()) for start, end in pairwise(bounds)]

@@ -8,9 +8,11 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from stmtprof.breakpoints.graphs.flow import Graph
-from stmtprof.breakpoints.listing import CALLS
-from stmtprof.breakpoints.outline import Body
+import numpy as np
+
+from stmtprof.breakpoints.arrays import Flags, Indices, distinct, indices
+from stmtprof.breakpoints.listing import CALLS, Way
+from stmtprof.breakpoints.outline import NONE, Body
 from stmtprof.breakpoints.plan import Plan
 from stmtprof.breakpoints.processors import x86
 
@@ -37,8 +39,9 @@ def place_doors(plan: Plan, detours: Collection[int], for_good: bool) -> Doors:
     A shifted return address would not survive taking the patch out, so only one that is `for_good` has any.
     """
     tight: set[Body] = set()
-    while True:
-        room = _Room(plan, detours, tight)
+    extents = sorted(_extents(plan))
+    while vacated := [(start, end) for start, end, entry in extents if entry in plan.graphs]:
+        room = _Room(plan, vacated, detours, tight)
         crowded = {body for door in room.place() if (body := plan.body_at(door))}
         if not crowded:
             return room.doors
@@ -47,53 +50,73 @@ def place_doors(plan: Plan, detours: Collection[int], for_good: bool) -> Doors:
                 tight.add(body)
             else:
                 plan.give_up(body, "it is too short to hold a jump")
+    return Doors({}, {}, [])
 
 
-def _door_addresses(graph: Graph) -> Iterator[int]:
-    yield graph.body.entry
-    yield from (graph.starts[index] for index in graph.side_entries)
-    yield from (block.end for block in graph.blocks if block.way in CALLS and block.follower is not None)
-
-
-def _vacated(plan: Plan) -> Iterator[tuple[int, int]]:
-    """The bodies that move, and the padding after them."""
+def _extents(plan: Plan) -> Iterator[tuple[int, int, int]]:
+    """Each range of a body with the padding after it, and the body's entry."""
     starts = sorted(
         {start for body in plan.outline.bodies for start, _ in body.ranges}.union(plan.symbol_names)
     )
-    for graph in plan.graphs.values():
+    for entry, graph in plan.graphs.items():
         for start, end in graph.body.ranges:
             following = bisect_left(starts, end)
             limit = starts[following] if following < len(starts) else end
-            padded = limit - end <= _WIDEST_PADDING and x86.is_padding(plan.binary, end, limit)
-            yield start, limit if padded else end
+            padded = end < limit <= end + _WIDEST_PADDING and x86.is_padding(plan.binary, end, limit)
+            yield start, limit if padded else end, entry
+
+
+def _covered(starts: Indices, ends: Indices, size: int) -> Flags:
+    steps = np.zeros(size + 1, np.int8)
+    np.add.at(steps, starts, 1)
+    np.add.at(steps, ends, -1)
+    return steps[:-1].cumsum(dtype=np.int8).astype(bool)
 
 
 class _Room:
-    def __init__(self, plan: Plan, detours: Collection[int], tight: Collection[Body]) -> None:
+    def __init__(
+        self, plan: Plan, vacated: list[tuple[int, int]], detours: Collection[int], tight: Collection[Body]
+    ) -> None:
         """In `tight` bodies calls give way at once, rather than rely on room nearby."""
-        graphs = plan.graphs.values()
-        calls = {block.last: block.end for graph in graphs for block in graph.blocks if block.way in CALLS}
-        self.doors = Doors({}, calls, sorted(_vacated(plan)))
-        addresses = {door for graph in graphs for door in _door_addresses(graph)}
-        self._addresses = sorted(addresses.union(filter(plan.graph_at, detours)))
+        table, is_moved = plan.block_table, plan.counted()
+        is_call = is_moved & ((table.way == Way.CALL) | (table.way == Way.INDIRECT_CALL))
+        calls, returns = table.last[is_call], table.end[is_call]
+        self.doors = Doors({}, dict(zip(calls.tolist(), returns.tolist(), strict=True)), vacated)
+        addresses = np.concatenate(
+            (
+                table.start[is_moved & table.from_outside],
+                table.end[is_call & (table.follower != NONE)],
+                indices(filter(plan.graph_at, detours)),
+            )
+        )
         self._shiftable: dict[int, int] = {}  # the start of a call, by its return address
         self._yielding: set[int] = set()  # the starts of calls
-        for graph in (each for each in graphs if each.body in tight):
+        for graph in (plan.graphs[body.entry] for body in tight if body.entry in plan.graphs):
             for block in (each for each in graph.blocks if each.way in CALLS):
                 self._yielding.add(block.last)
                 if block.follower not in (graph.entry, *graph.side_entries):
                     self._shiftable[block.end] = block.last
-        self._base = min((start for start, _ in self.doors.vacated), default=0)
-        self._free = bytearray(max((end for _, end in self.doors.vacated), default=0) - self._base)
-        for start, end in self.doors.vacated:
-            self._mark(start, end, _FREE)
-        for start, end in calls.items():
-            self._mark(start, end, _TAKEN)
+
+        self._base = base = vacated[0][0]
+        starts, ends = np.array(vacated, np.int64).T - base
+        size = ends.max() + LONG
+        is_free = _covered(starts, ends, size) & ~_covered(calls - base, returns - base, size)
+        self._cramped = self._take_roomy(addresses[distinct(addresses)[0]], is_free)
+        self._free = bytearray(is_free.data)
+
+    def _take_roomy(self, addresses: Indices, is_free: Flags) -> list[tuple[int, int]]:
+        """Most doors have room for a long jump. Returns the others, each with the door that follows it."""
+        following = np.append(addresses[1:], addresses[-1] + LONG)
+        wanted = addresses[:, None] - self._base + np.arange(LONG)
+        has_room = (following - addresses >= LONG) & is_free[wanted].all(axis=1)
+        is_free[wanted[has_room]] = False
+        self.doors.jumps.update((door, door) for door in addresses[has_room].tolist())
+        return list(zip(addresses[~has_room].tolist(), following[~has_room].tolist(), strict=True))
 
     def place(self) -> Iterator[int]:
         """Yields the doors for which there is no room."""
         short = []
-        for door, following in zip(self._addresses, [*self._addresses[1:], 1 << 63], strict=False):
+        for door, following in self._cramped:
             room = self._room(door, following)
             if room < LONG and door in self._shiftable and self._shift(door, following):
                 continue
