@@ -14,8 +14,6 @@ from stmtprof.breakpoints.patch.emitter import Emitter
 from stmtprof.breakpoints.patch.snippets import JUMP_FRAME, Snippets
 from stmtprof.breakpoints.processors import x86
 
-Ranges = list[tuple[int, int]]
-
 
 @dataclass(slots=True)
 class Table:
