@@ -52,7 +52,8 @@ def run_program(arguments: Namespace, chosen: "Options") -> tuple[ProfileData, O
 
 
 def shell_status(data: ProfileData) -> int:
-    status = data.runs[0].exit_status or 0
+    if (status := data.runs[0].exit_status) is None:  # nobody saw the program end
+        return 125
     if status >= 1 << 31:  # Windows's are unsigned, and Python exits only with a signed one
         return status - (1 << 32)
     return status if status >= 0 else 128 - status

@@ -26,7 +26,7 @@ def headline(tables: Tables) -> str:
     executed = several(sum(counts.tolist()), "statement")
     parts = [
         *_merged_runs(runs),
-        _ending(exit_status(runs)),
+        _ending(runs),
         _time_taken(runs),
         executed if sums["exact"][measured].all() else f"at least {executed}",
         f"{(counts > 0).sum():,} of {len(counts):,} ran",
@@ -91,9 +91,9 @@ def _merged_runs(runs: Sequence[Run]) -> Iterator[str]:
         yield f"rank {runs[0].rank}"
 
 
-def _ending(status: int | None) -> str:
-    if status is None:
-        return "still running"
+def _ending(runs: Sequence[Run]) -> str:
+    if (status := exit_status(runs)) is None:
+        return "end not seen" if any(run.emulator or _is_remote(run) for run in runs) else "still running"
     if status >= _FIRST_WINDOWS_EXCEPTION:
         return f"exit 0x{status:X}"
     return f"exit {status}" if status >= 0 else f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
@@ -159,15 +159,15 @@ def _timing(tables: Tables) -> Iterator[str]:
         yield f"{'; '.join(methods)}."
 
 
+def _is_remote(run: Run) -> bool:
+    return run.backend.endswith("remote")
+
+
 def _venue(runs: Sequence[Run]) -> Iterator[str]:
     sentences = []
     if emulators := sorted({run.emulator for run in runs if run.emulator}):
         sentences.append(f"It ran under {_some_of(emulators)}: times are the emulator's.")
-    places = {
-        "a remote target" if run.backend.endswith("remote") else run.target
-        for run in runs
-        if run.engine == "stop"
-    }
+    places = {"a remote target" if _is_remote(run) else run.target for run in runs if run.engine == "stop"}
     if places := places - {"x86-64 Linux"}:
         sentences.append(f"The engine is stop, since there is no jump for {_some_of(sorted(places))}.")
     if sentences:

@@ -132,6 +132,9 @@ class Session:
     def has_notification(self) -> bool:
         return bool(self._notifications)
 
+    def has_stop(self) -> bool:
+        return any(line.startswith("*stopped") for line in self._notifications)
+
     def forget_notifications(self) -> None:
         self._notifications.clear()
 

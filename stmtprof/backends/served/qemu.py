@@ -1,6 +1,7 @@
 """Runs a Linux program for another processor under qemu-user, whose stub listens on a private Unix socket."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from stmtprof.backends import procfs
 from stmtprof.backends.drivers import mi
@@ -25,6 +27,7 @@ _NAMES = {
 }
 _LONGEST_SOCKET_DIRECTORY = 80
 _POLL_SECONDS = 0.002
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Qemu(Server):
@@ -59,7 +62,9 @@ class Qemu(Server):
     def start(self, argv: Sequence[str], environment: Mapping[bytes, bytes] | None) -> None:
         options = ["-L", self._sysroot, "-g", self._socket, "-0", argv[0]]
         command = [self._qemu, *options, os.path.abspath(self.path), *argv[1:]]
-        self._process = subprocess.Popen(command, env=environment, close_fds=False)
+        # Without its debugger the program would run on to its next trap, and die there with a core dump.
+        end_with_us = partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        self._process = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=end_with_us)
         self.pid = self._process.pid
 
     def connect(self, session: mi.Session) -> None:
@@ -89,7 +94,7 @@ class Qemu(Server):
                 os.kill(self.pid, signal.SIGPWR)
         return pc is not None
 
-    def release(self) -> None:
+    def release(self, session: mi.Session) -> None:
         """Before qemu 9 the stub writes no read-only page, and its breakpoints slow all code on their page.
 
         But the program's addresses are qemu's own, and qemu drops its translations at each stop.

@@ -51,7 +51,7 @@ class Server:
     def connect(self, session: mi.Session) -> None:
         raise NotImplementedError
 
-    def release(self) -> None:
+    def release(self, session: mi.Session) -> None:
         """The debugger has the program now."""
 
     def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:

@@ -15,7 +15,7 @@ from stmtprof.backends.debugger import ConnectionLostError, Hit, Module, Reason,
 from stmtprof.backends.drivers import conditions, mi
 from stmtprof.backends.drivers.channel import DebuggerLostError
 from stmtprof.backends.served.server import Outcome, Server
-from stmtprof.backends.served.stub_gdb import Halt, StubGdb
+from stmtprof.backends.served.stub_gdb import Halt, StubGdb, killed_by
 from stmtprof.backends.served.stub_sites import PROCESSORS, StubSites
 from stmtprof.backends.stopwatch import Stopwatch
 from stmtprof.backends.traps import INT3
@@ -265,6 +265,10 @@ class Stub:
             with self._lock:
                 self._is_running = False
                 ambushed = self._server.ambush.withdraw() if self._server.ambush else ()
+        if halt.reason == "lost" and self._server.target.system == "Windows":
+            # gdbserver.exe 10 fails where it should say that an exception has ended the program.
+            for name in set(deliveries.values()).intersection(_FAULTS):
+                halt = Halt("exited", status=killed_by(name))
         if halt.signal == "SIGTRAP" and (trap := self._sites.trap_before(halt.pc)) in ambushed:
             halt = halt._replace(pc=self._move(halt, trap), signal="")
             self._caught = halt.thread

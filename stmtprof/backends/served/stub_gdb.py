@@ -23,6 +23,11 @@ class Halt(NamedTuple):
     status: int | None = None
 
 
+def killed_by(name: str) -> int:
+    """The exit status for a signal."""
+    return -int(getattr(signal, name, signal.SIGABRT))
+
+
 class StubGdb(GdbSession):
     def __init__(self, server: Server, *, symbols: bool, frames: bool) -> None:
         program, settings = server.open()
@@ -37,8 +42,9 @@ class StubGdb(GdbSession):
 
     def connect(self) -> Halt:
         self._mi.wanted = ("*stopped", "=thread-group-exited", "=thread-created", "=thread-exited", "&")
+        word = re.sub(r"""[\\"']""", r"\\\g<0>", os.path.abspath(self._server.path))
         try:
-            self._mi.execute(f"-file-exec-and-symbols {mi.quote(os.path.abspath(self._server.path))}")
+            self._mi.execute(mi.console(f'file "{word}"'))  # MI's own command knows no escapes for letters
         except mi.CommandError as error:
             raise Error(f"GDB cannot read {self._server.path}: {error}\nInstall gdb-multiarch.") from None
         self._mi.execute(
@@ -48,7 +54,7 @@ class StubGdb(GdbSession):
         halt = self.wait()
         with contextlib.suppress(mi.CommandError):  # a stub without threads refuses it
             self._mi.execute("-gdb-set scheduler-locking step")
-        self._server.release()
+        self._server.release(self._mi)
         return halt
 
     def run(self, signals: dict[int, str]) -> None:
@@ -78,25 +84,23 @@ class StubGdb(GdbSession):
         return self._server.interrupt(self._mi, list(self._names))
 
     def wait(self) -> Halt:
-        are_threads_known, complaint = True, ""
+        are_threads_known = True
         while (notice := self._mi.notification(None))[0] != "stopped":
-            if notice[0] is None:
-                complaint = str(notice[1]).strip()
-            else:
-                are_threads_known = False
+            are_threads_known &= notice[0] is None
             if notice[0] == "thread-group-exited":
                 self._mi.execute("-gdb-show width")  # a proper end has been announced by the time it answers
-                if not self._mi.has_notification():
+                if not self._mi.has_stop():
                     return Halt("lost")
-            if complaint and self._has_stopped_silently():
+            if notice[0] is None and self._has_stopped_silently():
                 if self._stepping is None:
+                    complaint = str(notice[1]).strip()
                     raise Error(f"GDB failed while the program ran: {complaint}\nTry another version of GDB.")
                 return Halt("", self._stepping, self.registers(self._stepping, ["pc"])[0])
         fields = notice[1]
         reason, name = fields.get("reason", ""), fields.get("signal-name") or ""
         reason = reason if isinstance(reason, str) else reason[-1]
         if reason == "exited-signalled":
-            return Halt("exited", status=-int(getattr(signal, name, signal.SIGABRT)))
+            return Halt("exited", status=killed_by(name))
         if reason.startswith("exited"):
             return Halt("exited", status=int(fields.get("exit-code", "0"), 8))
         if not are_threads_known or fields.get("thread-id") not in self._tids:

@@ -69,7 +69,7 @@ class Windows(Server):
         except mi.CommandError as error:
             raise Error(f"GDB cannot attach to {self.path}: {error}\nUse a GDB for {self.target}.") from None
 
-    def release(self) -> None:
+    def release(self, session: mi.Session) -> None:
         """GDB holds the first thread by now, so this only undoes the suspension that it began with."""
         handle = ctypes.c_void_p(vars(self._process)["_handle"])
         self.ambush = Ambush(_Memory(handle))

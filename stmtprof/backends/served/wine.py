@@ -30,7 +30,10 @@ _QUIET = {b"WINEDEBUG": b"-all"}
 _NO_DIALOGS = b"mscoree=;mshtml=;winemenubuilder.exe="
 _LAST_WORDS = re.compile(rb"\r?\nChild (exited with status \d+|terminated with signal = .*)\r?\n$")
 _LINUX_SIDE = re.compile(r"^\[|\.so(\.[\d.]+)?$|/wine(64)?(-preloader)?$")
-_GIVING_UP = b"Killing process(es):"  # after which it may wait for ever
+# After this it may wait for ever.
+_FAILING = re.compile(rb"gdbserver: [GS]etThreadContext failure|\r?\nKilling process\(es\):")
+# The size of a pointer, and the offsets from a thread's block to the process's, its parameters and the flags.
+_WAY_TO_CONSOLE_FLAGS = {"x86-64": (8, (0x60, 0x20), 0x18), "i686": (4, (0x30, 0x10), 0x14)}
 _SECONDS_FOR_LAST_WORDS = 5
 # Ends the wineserver, and removes the directory of its socket. Debian's Wine names that in a file.
 _CLEAN_UP = """
@@ -113,10 +116,20 @@ class Wine(Server):
         except mi.CommandError:
             raise self._failure() from None
 
-    def release(self) -> None:
+    def release(self, session: mi.Session) -> None:
         self.pid = self._find_process()
         self.memory = procfs.Memory(self.pid)
         self.ambush = Ambush(self.memory)
+        self._enable_ctrl_c(session, self.memory)
+
+    def _enable_ctrl_c(self, session: mi.Session, memory: procfs.Memory) -> None:
+        """gdbserver starts the program in a new process group, which Windows makes deaf to it."""
+        thread = _packet(session, "qC").removeprefix("QC")
+        address = int(_packet(session, f"qGetTIBAddr:{thread}"), 16)
+        size, pointers, flags = _WAY_TO_CONSOLE_FLAGS[self.target.processor]
+        for offset in pointers:
+            address = int.from_bytes(memory.read(address + offset, size), "little")
+        memory.write(address + flags, bytes(4))
 
     def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
         """Only in Windows code: a trap in Wine's Linux side would not be reported."""
@@ -211,6 +224,10 @@ class Wine(Server):
         return Error(f"Wine could not start {self.path}{f': {said}' if said else '.'}\n{remedy}")
 
 
+def _packet(session: mi.Session, question: str) -> str:
+    return session.printed_by(f"maint packet {question}").split('"')[-2]
+
+
 def _for_gdbserver(argument: str) -> str:
     """It quotes an argument for Windows, but forgets that backslashes before a quote must be doubled."""
     if argument and not re.search(r'[" \t\n]', argument):
@@ -239,7 +256,10 @@ class _Complaints:
             pending = b""
             while chunk := reader.read(1 << 16):
                 pending += chunk
-                if _GIVING_UP in pending:
+                if failing := _FAILING.search(pending):
+                    self._say(pending[: failing.start()])
+                    self.is_muted = True
+                    self.has_ended.set()
                     on_failure()
                 if last := _LAST_WORDS.search(pending):
                     self._say(pending[: last.start()])

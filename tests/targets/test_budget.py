@@ -1,0 +1,62 @@
+"""A whole program finishes although each hit is a stop, and what that cost in exactness is said."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support.running import Recording, record
+from support.targets import EVERY, IS_THOROUGH
+
+from stmtprof.pipeline import run_and_save
+from stmtprof.recorder.options import Options
+
+UNEVEN = Path(__file__).with_name("uneven.c")
+TOO_MANY = 100_000_000  # for a stop at each
+
+
+def count_of(recording, text):
+    row = recording.statement(UNEVEN, text)
+    return row["count"], row["count_is_exact"]
+
+
+@pytest.mark.parametrize("target", EVERY if IS_THOROUGH else ["s390x"])
+def test_max_hits_gives_lower_bounds_and_advice_that_works(target, builder, tmp_path):
+    command = [builder.build(UNEVEN, target=target), 40]
+
+    limited = record(command, tmp_path, "--max-hits", 10)
+
+    assert count_of(limited, "often") == (10, False)
+    assert count_of(limited, "seldom") == (3, True)
+    assert count_of(limited, "never") == (0, True)
+    summary = " ".join(limited.process.stderr.decode().split())
+    assert re.search(r"≥10 uneven.c:\d+ busy total", summary)
+    advice = re.search(r"For exact counts in busy, use (.*) without --max-hits\.", summary)
+    advised = record(command, tmp_path, *shlex.split(advice[1]))
+    assert count_of(advised, "often") == (40, True)
+    assert b"For exact counts" not in advised.process.stderr
+
+
+@pytest.mark.parametrize("target", EVERY if IS_THOROUGH else ["i686", "aarch64", "win64"])
+def test_the_budget_ends_the_stops_and_samples_find_the_hot_routine(target, builder, tmp_path):
+    """With default options but for a shorter budget."""
+    rounds = TOO_MANY * (4 if target in ("aarch64", "s390x") else 20)  # enough for samples
+    command, path = [str(builder.build(UNEVEN, target=target)), str(rounds)], tmp_path / "p.db"
+
+    run_and_save(command, Options(budget_seconds=2.0), str(path), None)
+
+    recording = Recording(None, path)
+    count, is_exact = count_of(recording, "often")
+    assert 0 < count < 2000 and not is_exact
+    assert (recording.profile.exit_status, recording.data.runs[0].timing) == (0, "sample")
+    functions = recording.profile.functions.set_index("function")
+    assert functions["self_percent"]["busy"] > 80
+    assert functions["total_seconds"]["main"] >= functions["self_seconds"]["busy"]
+
+
+def test_the_default_has_a_budget(builder, tmp_path):
+    recording = record([builder.build(UNEVEN, target="i686"), TOO_MANY], tmp_path, "--function", "busy")
+
+    count, is_exact = count_of(recording, "often")
+    assert 0 < count <= 2000 and not is_exact
+    assert b"For exact counts in busy" in recording.process.stderr
