@@ -1,8 +1,9 @@
 """Tells the statements of one line apart, and gives each the count that was taken at its columns."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 _STRINGS = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
@@ -22,12 +23,12 @@ class Part(NamedTuple):
 
 
 def c_parts(text: str, counts: Mapping[int, int]) -> list[Part]:
-    return _parts(text, _blanked(_C_NOT_CODE, text), counts) if counts else []
+    return _parts(text, _blanked(_C_NOT_CODE, text), _by_character(text, counts)) if counts else []
 
 
 def fortran_parts(text: str, counts: Mapping[int, int], count: int, guarded: int | None) -> list[Part]:
     """`count` is the line's. `guarded` is how often a branch of it led to more of the same line."""
-    code = _blanked(_FORTRAN_NOT_CODE, text)
+    code, counts = _blanked(_FORTRAN_NOT_CODE, text), _by_character(text, counts)
     starts = sorted(set(_starts(code)))
     # The counts at columns include the trips of an array statement's hidden loop, so they come second.
     if ";" not in code:
@@ -43,6 +44,18 @@ def fortran_parts(text: str, counts: Mapping[int, int], count: int, guarded: int
     return _parts(
         text, code, {min(column, last): counts[column] for column in sorted(counts, key=counts.__getitem__)}
     )
+
+
+def _by_character(text: str, counts: Mapping[int, int]) -> Mapping[int, int]:
+    """Compilers count columns in bytes. A character that could not be decoded was one, as in Latin-1."""
+    if text.isascii():
+        return counts
+    ends = list(
+        accumulate(
+            1 if each == "\N{REPLACEMENT CHARACTER}" else len(each.encode(errors="replace")) for each in text
+        )
+    )
+    return {bisect_left(ends, column) + 1: count for column, count in counts.items()}
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:

@@ -30,6 +30,6 @@ def _read(path: str) -> str | None:
     if not os.path.isfile(path):
         return None
     try:
-        return Path(path).read_text(encoding="utf-8", errors="replace")
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}.\nCheck its permissions, or the map.") from error

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stmtprof.breakpoints.columns import Columns
+from stmtprof.breakpoints.comments import code_only
 
 NONE = -1  # in place of an index
 
@@ -93,6 +94,7 @@ class Outline:
     warnings: list[str] = field(default_factory=list)
     selects: dict[str, list[Select]] = field(default_factory=dict)  # those that gfortran compiled, by file
     _lines: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
+    _code: dict[tuple[str, str], list[str]] = field(default_factory=dict, repr=False, compare=False)
 
     def inlined_functions(self) -> set[int]:
         return set(self.inlinings.columns["function"].tolist())
@@ -101,6 +103,13 @@ class Outline:
         """Empty if the source is missing."""
         _, file, line, last_line, _ = self.statements[statement]
         return "\n".join(self.lines(file)[line - 1 : last_line])
+
+    def code(self, statement: int) -> str:
+        """The text of a statement of C, C++ or Pascal, without comments and strings."""
+        function, file, line, last_line, _ = self.statements[statement]
+        if (key := (file, self.functions[function].language)) not in self._code:
+            self._code[key] = code_only(self.sources.get(file) or "", key[1]).split("\n")
+        return "\n".join(self._code[key][line - 1 : last_line])
 
     def lines(self, file: str) -> list[str]:
         if file not in self._lines:

@@ -1,7 +1,5 @@
 """How the commands that show a saved profile get its tables."""
 
-import atexit
-import gc
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -15,9 +13,6 @@ if TYPE_CHECKING:
 
 def read_tables(path: str, arguments: Namespace, flag_over: float | None = None) -> "Tables":
     """`arguments` has the filters and the source map."""
-    # A large profile makes a million objects without a cycle. Searching them would double the time.
-    gc.disable()
-    atexit.register(gc.freeze)  # spares a last search as Python exits
     data = load_columns(path)
     move_sources(data, getattr(arguments, "source_map", ()))
 

@@ -9,7 +9,7 @@ from stmtprof.analysis.tables import Tables
 from stmtprof.reports.columns import UNCOUNTED
 from stmtprof.reports.layout import wrap
 from stmtprof.reports.notes import headline, notes
-from stmtprof.reports.numbers import duration, several
+from stmtprof.reports.numbers import counted, duration, several
 from stmtprof.reports.terminal import Screen, clip, display_width
 
 _CONTEXT = 2  # lines on each side of one that stands out
@@ -120,7 +120,7 @@ class _Printer:
         return count, *map(self._screen.printable, (duration(line.self_seconds), per_hit))
 
     def _count(self, count: int, exact: bool) -> str:
-        return self._screen.printable(f"{'' if exact else '≥'}{count:,}") if count or not exact else _NEVER
+        return self._screen.printable(counted(count, exact)) if count or not exact else _NEVER
 
     def _heat(self, line: Line) -> float:
         return line.self_seconds if self._timing.can_rank else line.count if line.exact else 0

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stmtprof.analysis.runs import Timing
 from stmtprof.reports.layout import Column
-from stmtprof.reports.numbers import coverage_percent, duration
+from stmtprof.reports.numbers import counted, coverage_percent, duration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ class _Cells:
     def count(self, header: str, name: str) -> Column:
         rows = zip(self.values(name), self.values("count_is_exact"), self.values("status"), strict=True)
         cells = [
-            UNCOUNTED.get(status, "") if count is None else f"{'' if exact else '≥'}{count:,}"
+            UNCOUNTED.get(status, "") if count is None else counted(count, exact)
             for count, exact, status in rows
         ]
         return Column(header, cells)

@@ -7,7 +7,7 @@ from stmtprof.analysis.tables import Tables
 from stmtprof.reports.columns import short_paths
 from stmtprof.reports.layout import Column, lay_out, wrap
 from stmtprof.reports.notes import headline
-from stmtprof.reports.numbers import duration
+from stmtprof.reports.numbers import counted, duration
 from stmtprof.reports.terminal import Screen
 
 _WORTH_SHOWING = 0.01  # of the time: a statement this costly is listed even if it did not change
@@ -93,7 +93,7 @@ def _count(change: Change) -> str:
     if change.count is not None:
         return f"{change.count:+,}" if change.count else "same" if change.old and change.new else "0"
     states = [
-        "none" if not side else "?" if side.count is None else f"{'' if side.exact else '≥'}{side.count:,}"
+        "none" if not side else "?" if side.count is None else counted(side.count, side.exact)
         for side in (change.old, change.new)
     ]
     return " to ".join(states)

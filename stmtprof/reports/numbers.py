@@ -24,6 +24,10 @@ def magnitude(number: int) -> str:
     return f"{mantissa}e{int(exponent)}"
 
 
+def counted(number: int, exact: bool) -> str:
+    return f"{'' if exact else '≥'}{number:,}"
+
+
 def several(number: int, noun: str) -> str:
     return f"{magnitude(number)} {noun}{'' if number == 1 else 's'}"
 

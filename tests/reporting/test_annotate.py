@@ -121,6 +121,32 @@ def test_statements_on_one_line(builder, tmp_path, name, parts):
     assert shown[at + 1].index("^") == shown[at].index(second)
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("ééé壶壶壶", "utf-8"), ("été à Noël", "latin-1")])
+def test_comments_and_strings_change_no_count(builder, tmp_path, word, encoding):
+    source = f"""int main(void)
+    {{
+        int a = 0, b = 0;
+        for (int i = 0; i < 3; i++) {{
+            /* {word} */ if (i) a++; else b++;
+            if (i) a += sizeof "{word}"; else b++;
+            b += sizeof "file:///switch" > i + 14 ? a : 2 * a;
+            /* for each
+               case */ switch (i) {{
+            case 0: a++; break;
+            case 1: b++;
+            }}
+        }}
+    }}"""
+    (tmp_path / "words.c").write_text(source, encoding)
+    recording = record([builder.build(tmp_path / "words.c")], tmp_path)
+
+    def counts(view, line):
+        return [int(row["count"]) for row in recording.report(view) if int(row["line"]) == line]
+
+    assert counts("column", 5) == counts("column", 6) == [3, 2, 1]
+    assert [sorted(counts("branch", line)) for line in (5, 7, 9)] == [[1, 2], [1, 2], [1, 1, 1]]
+
+
 def test_strings_and_comments_do_not_divide_a_line():
     line = 'if (f(";)")) g(); // h(); i();'
     assert c_parts(line, {4: 9, line.index("g") + 1: 2}) == [(1, 9, 'if (f(";)"))'), (14, 2, "g();")]

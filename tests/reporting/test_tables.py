@@ -188,7 +188,7 @@ def test_sorting():
 
 
 def test_a_source_map_renames_and_fills_in_missing_text(tmp_path):
-    (tmp_path / "main.c").write_text(MAIN)
+    (tmp_path / "main.c").write_text(MAIN, "utf-8-sig", newline="\r\n")
     (tmp_path / "grid.f90").write_text("edited since\n" * 9)
     data = solver()
     data.files[1].text = None
@@ -198,3 +198,4 @@ def test_a_source_map_renames_and_fills_in_missing_text(tmp_path):
         (str(tmp_path / "grid.f90"), "do i = 2, n"),
         (str(tmp_path / "main.c"), "relax(u);"),
     ]
+    assert data.files[1].text == MAIN

@@ -104,7 +104,7 @@ def line_of(source, text):
 
 
 def _setting(source, name):
-    return dict(_SETTING.findall(source.read_text())).get(name, "")
+    return dict(_SETTING.findall(source.read_text(errors="replace"))).get(name, "")
 
 
 def _add_answer(answers, place, clause):

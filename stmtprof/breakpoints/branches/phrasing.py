@@ -38,21 +38,21 @@ class Phrasing:
 
     def of(self, number: int) -> Phrase:
         language = self._outline.functions[self._outline.statements[number].function].language
-        text = self._outline.text(number)
         if language == "fortran":
-            return _fortran(text) if text else Phrase.CHOICE
-        if language == "pascal" and _PASCAL_CHOICE.match(text):
+            return _fortran(text) if (text := self._outline.text(number)) else Phrase.CHOICE
+        if language == "pascal" and _PASCAL_CHOICE.match(self._outline.code(number)):
             return Phrase.CHOICE
-        return _c(text) if text and language in ("c", "c++") else Phrase.CONDITIONS
+        if language in ("c", "c++") and (code := self._outline.code(number).strip()):
+            return _c(code)
+        return Phrase.CONDITIONS
 
 
-def _c(text: str) -> Phrase:
-    code = text.partition("//")[0].partition("/*")[0] or text
+def _c(code: str) -> Phrase:
     if _C_CHOICE.search(code) and not re.search(r"\b(?:if|for|while)\b", code):
         return Phrase.CHOICE_AND_CASES if _C_CASE.search(code) else Phrase.CHOICE
     if _C_CONDITIONS.search(code):
         return Phrase.CONDITIONS
-    return Phrase.NO_CHOICE if code.strip() in ("{", "}") else Phrase.PLAIN
+    return Phrase.NO_CHOICE if code in ("{", "}") else Phrase.PLAIN
 
 
 def _fortran(text: str) -> Phrase:

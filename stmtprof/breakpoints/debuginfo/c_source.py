@@ -7,10 +7,8 @@ nothing, and what stands in an #if may never have been compiled.
 
 import re
 
-_NOT_CODE = re.compile(
-    r"""/\*.*?\*/|//(?:\\\n|[^\n])*|R"([^ ()\n]{0,16})\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
-    re.DOTALL,
-)
+from stmtprof.breakpoints.comments import code_only
+
 _STATEMENT = re.compile(
     r"""(?!.*\b(?:static|const|constexpr|extern|typedef|using|enum|namespace|thread_local)\b)
     (?: return\b \s*+ [^;\s] [^;]*+
@@ -24,7 +22,7 @@ _LONGEST_HEADER = 40  # lines from a function's name to its opening brace
 
 class CSource:
     def __init__(self, text: str) -> None:
-        self._lines = _NOT_CODE.sub(_blank, text).split("\n")
+        self._lines = code_only(text, "c").split("\n")
 
     def last_line(self, line: int) -> int:
         """The end of the first block that opens on a line or soon after."""
@@ -65,7 +63,3 @@ class CSource:
                 return []  # the branches of an #if have put the braces out of step
             at_start = text[-1] in ";{}):" or text.endswith("else")
         return []
-
-
-def _blank(match: re.Match[str]) -> str:
-    return (" " if match[0][0] == "/" else "0") + "\n" * match[0].count("\n")

@@ -2,7 +2,8 @@
 
 import re
 
-_NOT_CODE = re.compile(r"\{.*?\}|\(\*.*?\*\)|//[^\n]*|'[^'\n]*'", re.DOTALL)
+from stmtprof.breakpoints.comments import code_only
+
 _HEADING = re.compile(
     r"\b(program|library|unit|procedure|function|constructor|destructor)[ \t]+([\w.]+)", re.IGNORECASE
 )
@@ -12,7 +13,7 @@ class PascalSource:
     def __init__(self, text: str) -> None:
         self._program = "main"
         self._spellings: dict[str, str] = {}
-        for keyword, name in _HEADING.findall(_NOT_CODE.sub(" ", text)):
+        for keyword, name in _HEADING.findall(code_only(text, "pascal")):
             if keyword.lower() in ("program", "library"):
                 self._program = name
             for part in name.split("."):

@@ -40,7 +40,7 @@ def is_pascal_for(plan: Plan, statement: int) -> bool:
     if statement == NONE:
         return False
     function = plan.outline.functions[plan.outline.statements[statement].function]
-    return function.language == "pascal" and bool(_PASCAL_FOR.search(plan.outline.text(statement)))
+    return function.language == "pascal" and bool(_PASCAL_FOR.search(plan.outline.code(statement)))
 
 
 def _bypassing(rows: list[list[Row]], predecessors: list[list[int]]) -> Iterator[tuple[int, int]]:
@@ -98,9 +98,9 @@ def _c_strays(
         )
 
     for block, index in _bypassing(rows, predecessors):
-        text = plan.outline.text(rows[block][index].statement)
         if is_lone_jump(block):
-            is_stray = not _C_JUMP.search(text) and text.strip() != "}"
+            code = plan.outline.code(rows[block][index].statement)
+            is_stray = not _C_JUMP.search(code) and code.strip() != "}"
         else:
             is_stray = index == 0 and follows_throw(block)
         if is_stray:
