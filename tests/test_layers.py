@@ -28,6 +28,21 @@ MAY_IMPORT = {
     "analysis": LEAVES | {"profile"},
     "reports": LEAVES | {"analysis", "profile"},
 }
+# Within a package, which subpackages each may import. The modules beside them are common ground.
+SUBPACKAGES = {
+    "backends": {"drivers": set(), "native": {"drivers"}, "served": {"drivers"}},
+    "breakpoints": {
+        "frames": set(),
+        "processors": set(),
+        "debuginfo": {"frames"},
+        "formats": {"debuginfo"},
+        "graphs": {"frames", "processors"},
+        "readings": {"graphs"},
+        "branches": {"graphs"},
+        "patch": {"graphs", "processors"},
+    },
+    "recorder": {"sampling": set(), "stamping": set(), "summing": set(), "jump": {"sampling", "stamping"}},
+}
 ON_TOP = {"api", "cli", "pipeline", "__init__", "__main__"}
 
 
@@ -35,7 +50,7 @@ def layer_of(path):
     return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
 
 
-def imported_layers(path):
+def imported_names(path):
     package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
     names = []
     for node in ast.walk(ast.parse(path.read_text())):
@@ -44,7 +59,15 @@ def imported_layers(path):
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [f"{module}.{alias.name}" for alias in node.names]
-    return {f"{name}.__init__".split(".")[1] for name in names if name.split(".")[0] == "stmtprof"}
+    return names
+
+
+def imported_below(package, path):
+    return {
+        name.removeprefix(f"{package}.").partition(".")[0] or "__init__"
+        for name in (f"{each}." for each in imported_names(path))
+        if name.startswith(f"{package}.")
+    }
 
 
 def test_every_part_has_a_place():
@@ -56,7 +79,21 @@ def test_imports_go_one_way(layer):
     forbidden = {
         str(path.relative_to(PACKAGE)): extra
         for path in PACKAGE.rglob("*.py")
-        if layer_of(path) == layer and (extra := imported_layers(path) - MAY_IMPORT[layer] - {layer})
+        if layer_of(path) == layer
+        and (extra := imported_below("stmtprof", path) - MAY_IMPORT[layer] - {layer})
+    }
+    assert forbidden == {}
+
+
+@pytest.mark.parametrize("layer", SUBPACKAGES)
+def test_imports_between_subpackages_go_one_way(layer):
+    rules = SUBPACKAGES[layer]
+    assert {path.parent.name for path in (PACKAGE / layer).glob("*/__init__.py")} == rules.keys()
+    forbidden = {
+        str(path.relative_to(PACKAGE)): extra
+        for part, allowed in rules.items()
+        for path in (PACKAGE / layer / part).rglob("*.py")
+        if (extra := imported_below(f"stmtprof.{layer}", path) & (rules.keys() - allowed - {part}))
     }
     assert forbidden == {}
 

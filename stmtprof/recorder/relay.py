@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from stmtprof.backends import procfs
+from stmtprof.backends import signals
 
 _NAMES = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]  # Windows has only two
@@ -39,7 +39,7 @@ class Witness:
 
     def also_got(self, number: int) -> bool:
         time.sleep(_SECONDS_FOR_SENDER)
-        if not int(procfs.status(self._pid).get("ShdPnd", "0"), 16) >> (number - 1) & 1:
+        if not signals.is_pending(self._pid, number):
             return False
         self.close()
         self._start()

@@ -6,10 +6,10 @@ import signal
 import struct
 from collections.abc import Collection, Mapping
 
+from stmtprof.backends import signals
 from stmtprof.backends.drivers import conditions, mi
 from stmtprof.backends.drivers.driver import Cause, Doorbell, Event
 from stmtprof.backends.drivers.gdb_session import GdbSession
-from stmtprof.backends.native import signals
 
 _CAUSES = {"breakpoint-hit": Cause.BREAKPOINT, "fork": Cause.FORK, "vfork": Cause.VFORK, "exec": Cause.EXEC}
 _SIGINFO = (

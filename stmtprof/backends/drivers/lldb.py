@@ -9,11 +9,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stmtprof.backends import procfs
+from stmtprof.backends import procfs, signals
 from stmtprof.backends.drivers import conditions
 from stmtprof.backends.drivers.channel import Channel, DebuggerLostError
 from stmtprof.backends.drivers.driver import Cause, Doorbell, Event
-from stmtprof.backends.native import signals
 from stmtprof.errors import Error
 
 _WORKER = Path(__file__).with_name("lldb_worker.py")

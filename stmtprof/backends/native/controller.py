@@ -10,12 +10,12 @@ import signal
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from stmtprof.backends import procfs
+from stmtprof.backends import procfs, signals
 from stmtprof.backends.debugger import Hit, Reason, Stop
 from stmtprof.backends.drivers import conditions
 from stmtprof.backends.drivers.channel import DebuggerLostError
 from stmtprof.backends.drivers.driver import Cause, Driver, Event
-from stmtprof.backends.native import signals, syscalls
+from stmtprof.backends.native import syscalls
 from stmtprof.backends.native.interruption import Interruption
 from stmtprof.backends.native.refusal import explain_refusal
 from stmtprof.backends.native.sites import Sites

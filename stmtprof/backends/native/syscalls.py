@@ -4,9 +4,8 @@ import platform
 import signal
 import struct
 
-from stmtprof.backends import procfs
+from stmtprof.backends import procfs, signals
 from stmtprof.backends.debugger import Debugger
-from stmtprof.backends.native import signals
 from stmtprof.errors import Error
 
 _SYSCALL = b"\x0f\x05"
