@@ -23,6 +23,10 @@ class Target(NamedTuple):
 
 
 X86_64_LINUX = Target("x86-64", "Linux")
+TARGETS = [
+    *(Target(each, "Linux") for each in _ELF_PROCESSORS.values()),
+    *(Target(each, "Windows") for each in _PE_PROCESSORS.values()),
+]
 
 
 def this_machine() -> Target:

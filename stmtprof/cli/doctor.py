@@ -18,7 +18,7 @@ def _execute(_: Namespace) -> int:
 
 COMMAND = Command(
     name="doctor",
-    summary="say which debuggers, engines and clocks work here, and how to get the rest",
+    summary="say which debuggers, engines, clocks and targets work here, and how to get the rest",
     usage="",
     examples="  stmtprof doctor",
     add_arguments=lambda _: None,

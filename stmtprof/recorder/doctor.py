@@ -1,4 +1,4 @@
-"""Tries each debugger, engine and clock on this machine."""
+"""Tries each debugger, engine, clock and target on this machine."""
 
 import contextlib
 import os
@@ -10,7 +10,8 @@ from typing import NamedTuple
 from stmtprof.backends.choice import BACKENDS, open_debugger
 from stmtprof.backends.native.launch import launch
 from stmtprof.backends.served.stub import Stub
-from stmtprof.backends.target import this_machine
+from stmtprof.backends.target import TARGETS, Target, this_machine
+from stmtprof.backends.venue import server_for
 from stmtprof.breakpoints.patch import runtime
 from stmtprof.errors import Error
 from stmtprof.recorder.sampling.perf import PERIOD_NANOSECONDS, PerfSampler
@@ -48,7 +49,19 @@ def examine() -> list[Finding]:
             "clock wall",
             *_readable("syscall", "sees blocked threads", "It needs CONFIG_HAVE_ARCH_TRACEHOOK."),
         ),
+        *(Finding(f"target {each}", *_try_target(each, stop)) for each in TARGETS if each != this_machine()),
     ]
+
+
+def _try_target(target: Target, has_debugger: bool) -> tuple[bool, str]:
+    """There is no program for it at hand, so this only looks for the tools."""
+    try:
+        if (server := server_for("", target)) is None:
+            return has_debugger, "natively, with the stop engine" if has_debugger else "It needs a debugger."
+        with contextlib.closing(server):
+            return True, server.examine()
+    except Error as error:
+        return False, " ".join(str(error).splitlines())
 
 
 def _examine_windows() -> list[Finding]:

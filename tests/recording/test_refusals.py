@@ -116,6 +116,10 @@ def test_doctor_names_what_is_missing(denying, tmp_path):
         [*denying("perf_event_open"), STMTPROF, "doctor"], env={**os.environ, "PATH": str(tmp_path)}
     )
 
-    assert "GDB" in whole and "LLDB" in whole and "apt install" not in whole
+    assert "GDB" in whole and "LLDB" in whole and "apt install" not in whole.partition("i686 Windows")[0]
+    for target in ("i686 Linux", "aarch64 Linux", "s390x Linux", "x86-64 Windows"):
+        assert f"target {target} yes" in " ".join(whole.split())
+        assert f"target {target} no".encode() in b" ".join(lacking.stdout.split())
+    assert b"apt install qemu-user" in b" ".join(lacking.stdout.split())
     assert b"apt install gdb" in b" ".join(lacking.stdout.split())
     assert b"perf_event_paranoid" in lacking.stdout

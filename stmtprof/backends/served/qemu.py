@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import glob
 import os
 import shutil
 import signal
@@ -52,11 +53,20 @@ class Qemu(Server):
         self._socket = os.path.join(self._directory, "stub")
         return [self.gdb], [f"sysroot {self._sysroot}", "trust-readonly-sections on"]
 
+    def examine(self) -> str:
+        if glob.glob("lib*/ld*.so*", root_dir=self._sysroot):
+            return f"{super().examine()}, with the libraries in {self._sysroot}"
+        return f"{super().examine()}; static programs only. {self._way_to_libraries}"
+
+    @property
+    def _way_to_libraries(self) -> str:
+        return f"Set QEMU_LD_PREFIX, or on Debian: sudo apt install libc6-{self._debian_name}-cross"
+
     def check_loader(self, loader: str | None) -> None:
         if loader and not any(os.path.exists(root + loader) for root in (self._sysroot, "")):
             raise ProgramNotExecutableError(
                 f"{self.path} cannot be executed: its loader {loader} is not under {self._sysroot}.\n"
-                f"Set QEMU_LD_PREFIX, or on Debian: sudo apt install libc6-{self._debian_name}-cross"
+                f"{self._way_to_libraries}"
             )
 
     def start(self, argv: Sequence[str], environment: Mapping[bytes, bytes] | None) -> None:

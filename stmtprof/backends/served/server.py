@@ -1,5 +1,6 @@
 """What holds a program that this machine's ptrace does not reach: an emulator, a gdbserver, or Windows."""
 
+import os
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -41,6 +42,10 @@ class Server:
     def open(self) -> tuple[list[str], list[str]]:
         """Gets ready. Returns the command that starts GDB, and its settings."""
         return [self.gdb], []
+
+    def examine(self) -> str:
+        """For `doctor`: how it would run a program. Raises `Error` if it could not."""
+        return f"{self.emulator} and {os.path.basename(self.gdb)}"
 
     def check_loader(self, loader: str | None) -> None:
         """Raises `Error` if the program's interpreter is known to be missing."""

@@ -6,6 +6,7 @@ prefix of its own, with the drives of the user's and a copy of its registry.
 """
 
 import contextlib
+import glob
 import os
 import re
 import shutil
@@ -26,6 +27,7 @@ from stmtprof.errors import Error
 
 _ADDRESS = "127.0.0.1:2345"
 _GDBSERVERS = {"x86-64": "/usr/share/win64/gdbserver.exe", "i686": "/usr/share/win32/gdbserver.exe"}
+_WAY_TO_32_BITS = "On Debian: sudo dpkg --add-architecture i386; sudo apt update; sudo apt install wine32"
 _QUIET = {b"WINEDEBUG": b"-all"}
 _NO_DIALOGS = b"mscoree=;mshtml=;winemenubuilder.exe="
 _LAST_WORDS = re.compile(rb"\r?\nChild (exited with status \d+|terminated with signal = .*)\r?\n$")
@@ -85,6 +87,15 @@ class Wine(Server):
         # Each packet takes up to a millisecond, and these two save most of those that a hit would need.
         settings += ["trust-readonly-sections on", "remote swbreak-feature-packet off"]
         return self._inside(self.gdb), settings
+
+    def examine(self) -> str:
+        """Starts no Wine, which would make a prefix."""
+        self.open()
+        root = os.path.dirname(os.path.dirname(self._wine))
+        patterns = (f"{each}/wine/i386-windows/ntdll.dll" for each in ("lib*", "lib/*"))
+        if self.target.processor == "i686" and not any(glob.glob(each, root_dir=root) for each in patterns):
+            raise Error(f"There is no 32-bit Wine under {root}.\n{_WAY_TO_32_BITS}")
+        return f"{super().examine()}, with {self._gdbserver}"
 
     def start(self, argv: Sequence[str], environment: Mapping[bytes, bytes] | None) -> None:
         variables = _QUIET | dict(os.environb if environment is None else environment)
@@ -220,7 +231,7 @@ class Wine(Server):
         said = " ".join(self._complaints.greeting.decode(errors="replace").split())[-300:]
         remedy = "Check that `wine` runs it, and finds its DLLs: beside it, or in WINEPATH."
         if self.target.processor == "i686":
-            remedy += " It needs 32-bit Wine; on Debian: wine32:i386"
+            remedy += f" It needs 32-bit Wine. {_WAY_TO_32_BITS}"
         return Error(f"Wine could not start {self.path}{f': {said}' if said else '.'}\n{remedy}")
 
 
