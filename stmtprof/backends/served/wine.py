@@ -205,7 +205,7 @@ class Wine(Server):
     def _borrow_prefix(self, variables: Mapping[bytes, bytes]) -> None:
         import fcntl
 
-        own = os.path.abspath(os.fsdecode(variables.get(b"WINEPREFIX", b"")) or os.path.expanduser("~/.wine"))
+        own = os.path.abspath(os.environ.get("WINEPREFIX") or os.path.expanduser("~/.wine"))
         os.makedirs(own, exist_ok=True)
         lock = os.open(own, os.O_RDONLY)
         try:
