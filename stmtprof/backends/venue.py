@@ -47,7 +47,7 @@ def _find(name: str, *, anything: bool) -> str:
             return name
     if this_machine().system == "Windows" and os.path.isfile(f"{name}.exe"):
         return f"{name}.exe"
-    return (anything and shutil.which(name)) or find_program(os.path.normpath(name) if os.altsep else name)
+    return (anything and shutil.which(name)) or find_program(name.replace("/", os.sep))
 
 
 def server_for(path: str, target: Target, remote: str | None = None) -> "Server | None":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stmtprof.backends import procfs
 from stmtprof.backends.drivers import mi
-from stmtprof.backends.served.ambush import Ambush
+from stmtprof.backends.served.ambush import Ambush, Memory
 from stmtprof.backends.target import Target, this_machine
 from stmtprof.errors import Error
 
@@ -24,11 +24,12 @@ class Server:
     is_remote = False
     has_cpu_clock = False
     stops_all_threads = True
+    locks_scheduler = True  # if not, GDB holds the other threads only while it steps over its own breakpoint
     interrupts_sleepers = True
     interrupts_children = False
     hears_terminal = False  # whether a Ctrl-C reaches the program by itself
     pid: int | None = None  # of the Linux process here that is the program
-    memory: procfs.Memory | None = None  # of that process, where that is quicker than the stub or can do more
+    memory: Memory | None = None  # of the program, where that is quicker than the stub or can do more
     ambush: Ambush | None = None  # if that is how it interrupts
     interrupt_signal = "SIGINT"  # with which an interruption stops the program
     rewinds_traps = False  # whether the pc that it reports for a trap is that of the trap
@@ -77,7 +78,7 @@ class Server:
 
     def close(self) -> None:
         """Ends all that it started. Safe at any point, and twice."""
-        if self.memory:
+        if isinstance(self.memory, procfs.Memory):
             self.memory.close()
 
 

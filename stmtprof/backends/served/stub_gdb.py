@@ -73,7 +73,7 @@ class StubGdb(GdbSession):
     def step(self, thread: int) -> None:
         name, self._stepping = self._name(thread), thread
         commands = [mi.console("queue-signal 0", name)] if self._held.pop(thread, None) else []
-        if self._server.target.system == "Windows":
+        if self._server.target.system == "Windows" and self._server.locks_scheduler:
             # gdbserver.exe holds only the threads that it was asked about, and fails on one that is gone.
             self.ending.intersection_update(self._names)
             others = self._names.keys() - self.ending - {thread}
@@ -105,6 +105,8 @@ class StubGdb(GdbSession):
             return Halt("exited", status=int(fields.get("exit-code", "0"), 8))
         if not are_threads_known or fields.get("thread-id") not in self._tids:
             self.threads()
+        if not fields:  # gdb.exe, once it has attached
+            fields = {"thread-id": self._mi.execute("-data-evaluate-expression $_thread")["value"]}
         if (thread := self._tids.get(fields.get("thread-id", ""))) is None:
             return Halt(reason)
         pc = int(fields["frame"]["addr"], 16) if "frame" in fields else self.registers(thread, ["pc"])[0]

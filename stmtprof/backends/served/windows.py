@@ -39,6 +39,7 @@ _CONTEXTS = {
 
 class Windows(Server):
     hears_terminal = True
+    locks_scheduler = False
     why_lost = "GDB lost the program."
 
     def __init__(self, path: str, target: Target) -> None:
@@ -72,7 +73,8 @@ class Windows(Server):
     def release(self, session: mi.Session) -> None:
         """GDB holds the first thread by now, so this only undoes the suspension that it began with."""
         handle = ctypes.c_void_p(vars(self._process)["_handle"])
-        self.ambush = Ambush(_Memory(handle))
+        self.memory = _Memory(handle)
+        self.ambush = Ambush(self.memory)
         _call("NtResumeProcess", handle, library="ntdll")
 
     def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
