@@ -40,6 +40,8 @@ def record_distant(
             _check_same_program(stub, binary, server)
             if server.emulator == "Wine":
                 session.allow_for_wine()
+            elif venue.target.system == "Windows" and not server.is_remote:
+                session.allow_for_attaching()
             if server.is_remote and command[1:]:
                 session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
             outcome = _watch(session, stub, server, on_start)

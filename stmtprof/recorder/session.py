@@ -155,6 +155,11 @@ class Session:
 
         allow_for_wine(self._with)
 
+    def allow_for_attaching(self) -> None:
+        from stmtprof.recorder.under_wine import allow_for_attaching
+
+        allow_for_attaching(self._with)
+
     def warn(self, warning: str) -> None:
         self._with.ledger.warnings.append(warning)
 

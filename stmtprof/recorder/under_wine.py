@@ -27,10 +27,21 @@ def allow_for_wine(instruments: Instruments) -> None:
                     "With this Wine, gdbserver.exe 10 would hide the program's exceptions from it. "
                     "If it raises any, set STMTPROF_GDBSERVER_EXE to version 13 or later."
                 )
-        elif image.subject and not image.is_program and instruments.options.start_at is None:
-            for body in _run_at_loading(image.subject.plan):
-                if body.entry in image.subject.plan.graphs:
-                    image.subject.plan.give_up(body, "Wine initialises a linked DLL before the first stop")
+        else:
+            _give_up_initialisers(instruments, image, "Wine initialises a linked DLL before the first stop")
+
+
+def allow_for_attaching(instruments: Instruments) -> None:
+    """The same for stmtprof on Windows, where the thread that stops the program also runs its loader."""
+    for image in instruments.refresh(Space(instruments.debugger.pid))[0]:
+        _give_up_initialisers(instruments, image, "a linked DLL may be initialised before the first stop")
+
+
+def _give_up_initialisers(instruments: Instruments, image: Image, reason: str) -> None:
+    if image.subject and not image.is_program and instruments.options.start_at is None:
+        for body in _run_at_loading(image.subject.plan):
+            if body.entry in image.subject.plan.graphs:
+                image.subject.plan.give_up(body, reason)
 
 
 def _keep_exceptions_from_gdbserver(instruments: Instruments, ntdll: Image) -> bool:

@@ -1,5 +1,6 @@
 """Text that is safe to show: sources, names and paths come from other people."""
 
+import errno
 import os
 import sys
 import unicodedata
@@ -90,8 +91,13 @@ def print_lines(lines: Iterable[str], screen: Screen) -> None:
 
 def print_bytes(pieces: Iterable[bytes]) -> None:
     # A stream of our own: after a broken pipe, sys.stdout would complain at exit of what it still holds.
-    with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-        stream.writelines(pieces)
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            stream.writelines(pieces)
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # its C runtime's word for that
+            raise BrokenPipeError from error
+        raise
 
 
 def tell(message: str) -> None:

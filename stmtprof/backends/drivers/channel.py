@@ -14,6 +14,11 @@ from stmtprof.errors import Error
 
 _SECONDS_TO_QUIT = 5
 _CREATE_NO_WINDOW = 0x0800_0000  # a console of its own, which is Windows's way to keep Ctrl-C from it
+_REMEDY = (
+    "Check that `gdb --version` works: one of its DLLs may be missing from PATH."
+    if sys.platform == "win32"
+    else "Run `stmtprof doctor`, or try the other --backend."
+)
 
 
 class DebuggerLostError(Error):
@@ -97,6 +102,5 @@ class Channel:
         words = b" ".join(self._recent).decode(errors="replace")[-300:]
         words = "".join(filter(str.isprintable, words))
         return DebuggerLostError(
-            f"{self._name} ended unexpectedly{f', after: {words}' if words else '.'}\n"
-            "Run `stmtprof doctor`, or try the other --backend."
+            f"{self._name} ended unexpectedly{f', after: {words}' if words else '.'}\n" + _REMEDY
         )

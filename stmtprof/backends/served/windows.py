@@ -6,6 +6,7 @@ So its handles, environment and exit status are what they would be without a deb
 import contextlib
 import ctypes
 import os
+import re
 import struct
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
@@ -68,6 +69,11 @@ class Windows(Server):
         try:
             session.execute(f"-target-attach {self._process.pid}")
         except mi.CommandError as error:
+            if found := re.search(r"During startup program exited with code (0x\w+)", str(error)):
+                raise ProgramNotExecutableError(
+                    f"Windows could not load {self.path}: status 0x{int(found[1], 16):08X}.\n"
+                    "Put the DLLs that it needs beside it or on PATH."
+                ) from None
             raise Error(f"GDB cannot attach to {self.path}: {error}\nUse a GDB for {self.target}.") from None
 
     def release(self, session: mi.Session) -> None:
