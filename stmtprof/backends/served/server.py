@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from stmtprof.backends import procfs
@@ -24,7 +25,7 @@ class Server:
     is_remote = False
     has_cpu_clock = False
     stops_all_threads = True
-    locks_scheduler = True  # if not, GDB holds the other threads only while it steps over its own breakpoint
+    is_gdb_exe = False  # GDB debugs the program itself, on Windows
     interrupts_sleepers = True
     interrupts_children = False
     hears_terminal = False  # whether a Ctrl-C reaches the program by itself
@@ -59,6 +60,10 @@ class Server:
 
     def release(self, session: mi.Session) -> None:
         """The debugger has the program now."""
+
+    def holding_all_but(self, thread: int) -> AbstractContextManager[None]:
+        """For a step, where GDB would let the other threads run."""
+        return nullcontext()
 
     def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
         """From any thread. Returns False if this is a bad moment."""

@@ -61,6 +61,7 @@ class Stub:
         self._reported: dict[int, int] = {}  # by thread: a hit whose instruction has yet to execute
         self._signals: defaultdict[int, list[str]] = defaultdict(list)  # by thread, to be delivered
         self._caught: int | None = None  # the thread that an ambush has stopped
+        self._overtaken: set[int] = set()  # threads that have stepped, but another's stop was reported first
         self._setbacks = 0
         self._libraries_changed = self._has_ended = self._is_lost = self._is_closed = False
         self._status: int | None = None
@@ -275,7 +276,7 @@ class Stub:
         self._note(halt)
 
     def _step(self, thread: int, address: int) -> Halt:
-        with self._sites.lifted(address):
+        with self._sites.lifted(address), self._server.holding_all_but(thread):
             self._gdb.step(thread)
             halt = self._gdb.wait()
         if halt.thread == thread:
@@ -287,6 +288,8 @@ class Stub:
                 self._setbacks += 1
         elif not halt.thread or self._gdb.registers(thread, ["pc"]) != [address]:
             del self._reported[thread]
+            if self._server.is_gdb_exe:
+                self._overtaken.add(thread)
         self._note(halt, stepped=halt.thread == thread)
         if halt.thread == thread and halt.signal in _FAULTS:
             self._arrived.pop(thread, None)
@@ -311,6 +314,9 @@ class Stub:
             self._libraries_changed = True
         if not thread:
             return
+        if thread in self._overtaken:
+            self._overtaken.remove(thread)
+            stepped = True
         if name in _TRAPS and not stepped and self._sites.is_trap(trap := self._sites.trap_before(pc)):
             pc = self._move(halt, trap)
         elif name == "SIGTRAP" and self._server.target.system == "Windows":

@@ -73,7 +73,7 @@ class StubGdb(GdbSession):
     def step(self, thread: int) -> None:
         name, self._stepping = self._name(thread), thread
         commands = [mi.console("queue-signal 0", name)] if self._held.pop(thread, None) else []
-        if self._server.target.system == "Windows" and self._server.locks_scheduler:
+        if self._server.target.system == "Windows" and not self._server.is_gdb_exe:
             # gdbserver.exe holds only the threads that it was asked about, and fails on one that is gone.
             self.ending.intersection_update(self._names)
             others = self._names.keys() - self.ending - {thread}
@@ -103,6 +103,9 @@ class StubGdb(GdbSession):
             return Halt("exited", status=killed_by(name))
         if reason.startswith("exited"):
             return Halt("exited", status=int(fields.get("exit-code", "0"), 8))
+        if self._server.is_gdb_exe and not are_threads_known and "thread-id" in fields:
+            # It crashes on the name of a thread that has ended. Selecting a thread makes it forget those.
+            self._mi.execute(f"-thread-select {fields['thread-id']}")
         if not are_threads_known or fields.get("thread-id") not in self._tids:
             self.threads()
         if not fields:  # gdb.exe, once it has attached

@@ -26,8 +26,6 @@ PROCESSORS = {
     "s390x": Processor(_ILLEGAL_0001, 2, "$r14"),
 }
 
-_MOST_STAND_INS = 500
-
 
 class StubSites:
     """GDB takes longer over each stop the more breakpoints it has, so most are traps of our own."""
@@ -69,21 +67,14 @@ class StubSites:
     @contextlib.contextmanager
     def lifted(self, address: int) -> Iterator[None]:
         """For a step. GDB steps over its own by itself."""
-        if address in self._own or address not in self._traps:
+        if address not in self._traps:
             yield
             return
         self._memory.write(address, self._traps[address])
-        stand_ins = [] if self._server.locks_scheduler else [address]
-        self._gdb.plant(stand_ins)
-        if stand_ins and len(self._own) < _MOST_STAND_INS:
-            self._own.add(address)  # GDB's stays in the trap's place, which spares later hits three commands
-            yield
-            return
         try:
             yield
         finally:
             with contextlib.suppress(Error):  # the program has ended
-                self._gdb.remove(stand_ins)
                 self._memory.write(address, self._processor.trap)
 
     def lift_all(self) -> list[int]:

@@ -9,7 +9,7 @@ import os
 import re
 import struct
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from stmtprof.backends.drivers import mi
@@ -40,7 +40,7 @@ _CONTEXTS = {
 
 class Windows(Server):
     hears_terminal = True
-    locks_scheduler = False
+    is_gdb_exe = True
     why_lost = "GDB lost the program."
 
     def __init__(self, path: str, target: Target) -> None:
@@ -78,10 +78,27 @@ class Windows(Server):
 
     def release(self, session: mi.Session) -> None:
         """GDB holds the first thread by now, so this only undoes the suspension that it began with."""
-        handle = ctypes.c_void_p(vars(self._process)["_handle"])
-        self.memory = _Memory(handle)
+        self.memory = _Memory(self._handle)
         self.ambush = Ambush(self.memory)
-        _call("NtResumeProcess", handle, library="ntdll")
+        _call("NtResumeProcess", self._handle, library="ntdll")
+
+    @property
+    def _handle(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(vars(self._process)["_handle"])
+
+    @contextlib.contextmanager
+    def holding_all_but(self, thread: int) -> Iterator[None]:
+        """gdb.exe has no scheduler locking. It holds threads while it steps over a breakpoint of its own,
+        but then defers their hits, and has been seen to rewind one twice."""
+        handle = ctypes.c_void_p(_call("OpenThread", _SUSPEND_AND_GET_CONTEXT, False, thread))
+        _call("NtSuspendProcess", self._handle, library="ntdll")  # also threads that GDB has yet to hear of
+        _call("ResumeThread", handle)
+        try:
+            yield
+        finally:
+            _call("SuspendThread", handle)
+            _call("NtResumeProcess", self._handle, library="ntdll")
+            _call("CloseHandle", handle)
 
     def interrupt(self, session: mi.Session, threads: Collection[int]) -> bool:
         """A thread that waits runs into its trap when it wakes."""
