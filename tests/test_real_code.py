@@ -88,8 +88,12 @@ def test_python_runs_unchanged_and_is_measured(tmp_path):
     native = run(command)
     assert native.returncode == 0
 
-    recording = record(command, tmp_path)
+    # In a process of its own, which shares the planning out among the cores. One with threads does not.
+    recording = record(command, tmp_path, under=["env"])
 
     recording.assert_behaved_like(native)
     assert share_of_functions_measured(recording) >= 0.99
     assert_ran(recording, "_PyEval_EvalFrameDefault")
+    functions = recording.profile.functions
+    prints = functions.loc[functions["function"] == "builtin_print", "calls"]
+    assert prints.tolist() == [native.stdout.count(b"\n")]
