@@ -50,6 +50,7 @@ class Listing:
     instructions: set[int] = field(default_factory=set)
     transfers: list[Transfer] = field(default_factory=list)
     padding: dict[int, int] = field(default_factory=dict)  # the end of each no-op, by its address
+    templates: set[int] = field(default_factory=set)  # padding that is read, so it must not get a trap
     references: list[tuple[int, int]] = field(default_factory=list)  # instruction, address that it names
     # By its address, the targets of each indirect jump whose table the decoder itself has read.
     switches: dict[int, frozenset[int]] = field(default_factory=dict)

@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from stmtprof.backends.debugger import ConnectionLostError
 from stmtprof.backends.served.server import Outcome, Server
 from stmtprof.backends.served.stub import Stub
+from stmtprof.backends.served.wine import Wine
 from stmtprof.backends.venue import Venue
 from stmtprof.breakpoints.binary import Binary
 from stmtprof.breakpoints.formats import read_binary
 from stmtprof.errors import Error
 from stmtprof.profile.data import ProfileData
+from stmtprof.recorder.first_stop import allow_for_attaching, allow_for_wine
 from stmtprof.recorder.options import Options
 from stmtprof.recorder.relay import Witness, catching
 from stmtprof.recorder.session import Session, open_session
@@ -38,10 +40,10 @@ def record_distant(
             session.plan(command[0], binary, 0)
             stub.attach()
             _check_same_program(stub, binary, server)
-            if server.emulator == "Wine":
-                session.allow_for_wine()
+            if isinstance(server, Wine):
+                allow_for_wine(session.instruments, server)
             elif venue.target.system == "Windows" and not server.is_remote:
-                session.allow_for_attaching()
+                allow_for_attaching(session.instruments)
             if server.is_remote and command[1:]:
                 session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
             outcome = _watch(session, stub, server, on_start)

@@ -150,15 +150,9 @@ class Session:
             for stack, spent in ledger.accounts.pop(thread).times.items():
                 ledger.accounts[twin].times[stack].absorb(spent)
 
-    def allow_for_wine(self) -> None:
-        from stmtprof.recorder.under_wine import allow_for_wine
-
-        allow_for_wine(self._with)
-
-    def allow_for_attaching(self) -> None:
-        from stmtprof.recorder.under_wine import allow_for_attaching
-
-        allow_for_attaching(self._with)
+    @property
+    def instruments(self) -> Instruments:
+        return self._with
 
     def warn(self, warning: str) -> None:
         self._with.ledger.warnings.append(warning)

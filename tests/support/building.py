@@ -46,7 +46,7 @@ class Builder:
             compile_in(output.parent, *compiler, "-gw3", *own, "-FE.", f"-o{output}", source)
         else:
             # Wine would not find MinGW's own DLLs.
-            own = ["-static"] if target.is_windows and source.suffix != ".c" else target.flags
+            own = ["-static"] if target.is_windows and not linking else target.flags
             command = [target.compiler(COMPILERS[source.suffix]), "-g", *flags, *linking, *own]
             compile_in(output.parent, *command, source, "-o", output, *stated_flags(source))
 

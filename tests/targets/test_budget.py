@@ -54,6 +54,15 @@ def test_the_budget_ends_the_stops_and_samples_find_the_hot_routine(target, buil
     assert functions["total_seconds"]["main"] >= functions["self_seconds"]["busy"]
 
 
+@pytest.mark.parametrize("target", EVERY if IS_THOROUGH else ["s390x"])
+def test_time_in_a_library_goes_to_the_statement_that_calls_it(target, builder, tmp_path):
+    calls = 500_000 if target in ("aarch64", "s390x") else 5_000_000
+
+    recording = record([builder.build(UNEVEN, target=target), 0, calls], tmp_path, "--max-hits", 1)
+
+    assert recording.statement(UNEVEN, "in a library")["self_percent"] > 70
+
+
 def test_the_default_has_a_budget(builder, tmp_path):
     recording = record([builder.build(UNEVEN, target="i686"), TOO_MANY], tmp_path, "--function", "busy")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.checking import assert_answers, assert_call_sites, assert_stated, line_counts
-from support.running import record, run_here
+from support.running import record, run, run_here
 from support.samples import Sample, line_of, samples_in
 from support.targets import EVERY, IS_THOROUGH, LINUX, TARGETS, WINDOWS, compile_in
 
@@ -27,7 +27,24 @@ def assert_as_stated(program, sample, target, directory):
 @pytest.mark.parametrize("sample", samples_in("c", "fortran") if IS_THOROUGH else USUAL, ids=str)
 @pytest.mark.parametrize("target", EVERY)
 def test_c_and_fortran(target, sample, builder, tmp_path):
+    if target in WINDOWS and "glibc" in sample.main.read_text():
+        pytest.skip("its answers depend on the C library")
     assert_as_stated(builder.build(sample, "-O0", target=target), sample, target, tmp_path)
+
+
+def test_s390x_instructions_that_exrl_executes_get_no_trap(builder, tmp_path):
+    sample = Sample.named("fortran/cleanup.f90")
+    program = builder.build(sample, "-O0", target="s390x")
+
+    assert b"exrl" in run([TARGETS["s390x"].compiler("objdump"), "-d", program]).stdout
+    assert_as_stated(program, sample, "s390x", tmp_path)
+
+
+@pytest.mark.parametrize("target", WINDOWS)
+def test_threads_on_windows(target, builder, tmp_path):
+    sample = Sample.named("windows/threads.c")
+
+    assert_as_stated(builder.build(sample, target=target), sample, target, tmp_path)
 
 
 @pytest.mark.parametrize("target", LINUX)

@@ -1,4 +1,4 @@
-/* Has a routine that loops as many times as its argument says, and one that runs three times. */
+/* Has a routine that loops as many times as its first argument says, and one that runs three times. */
 #include <stdlib.h>
 
 static volatile int total;
@@ -19,7 +19,9 @@ int main(int argc, char **argv)
     busy(atoi(argv[1]));
     for (int i = 0; i < 3; i++)
         rare();
-    if (argc > 2)
+    for (int i = argc > 2 ? atoi(argv[2]) : 0; i > 0; i--)
+        total += strtod("1.2345678901234567890e-200", NULL) > 1; /* in a library */
+    if (argc > 3)
         total = 0; /* never */
     return 0;
 }

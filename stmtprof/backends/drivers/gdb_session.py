@@ -85,10 +85,7 @@ class GdbSession:
         frames: list[int] = []
         # GDB unwinds through a library only once it has read it, and most libraries are never met.
         for _ in range(depth):
-            try:
-                record = self._mi.result(f"-stack-list-frames --thread {self._name(thread)} 0 {depth - 1}")
-            except mi.CommandError:
-                break
+            record = self._frames(thread, depth)
             frames = [int(address, 16) for address in re.findall(r',addr="(0x[0-9a-f]+)"', record)]
             unread = set(re.findall(r'func="\?\?",from=("(?:[^"\\]|\\.)*")', record)) - self._libraries_read
             if not unread:
@@ -99,6 +96,17 @@ class GdbSession:
                 with contextlib.suppress(mi.CommandError):
                     self._mi.execute(mi.console(f"sharedlibrary {re.sub('[^A-Za-z0-9]+', '.*', name)}$"))
         return frames
+
+    def _frames(self, thread: int, depth: int) -> str:
+        """On s390x GDB lists none if it fails to unwind one, so those before that are asked for."""
+        command, record = f"-stack-list-frames --thread {self._name(thread)} 0", ""
+        with contextlib.suppress(mi.CommandError):
+            return self._mi.result(f"{command} {depth - 1}")
+        with contextlib.suppress(mi.CommandError):
+            record = self._mi.result(f"-stack-info-frame --thread {self._name(thread)}")
+            for deepest in range(1, depth):
+                record = self._mi.result(f"{command} {deepest}")
+        return record
 
     def registers(self, thread: int, names: Sequence[str]) -> list[int]:
         return self._evaluate(thread, [_register(name) for name in names]) if names else []

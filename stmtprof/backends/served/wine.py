@@ -128,7 +128,7 @@ class Wine(Server):
             raise self._failure() from None
 
     def release(self, session: mi.Session) -> None:
-        self.pid = self._find_process()
+        self.pid = self._find_process(self._program)
         self.memory = procfs.Memory(self.pid)
         self.ambush = Ambush(self.memory)
         self._enable_ctrl_c(session, self.memory)
@@ -152,7 +152,7 @@ class Wine(Server):
             files = (each.path for each in procfs.mappings(self.pid) if each.start <= pc < each.end)
             return not _LINUX_SIDE.search(next(files, "[]")) and self.ambush.lay([pc])
 
-    def _find_process(self) -> int:
+    def _find_process(self, name: str) -> int:
         """Wine leaves no trail from parent to child, but the namespace holds only one of that name."""
         assert self._keeper
         namespace = os.readlink(f"/proc/{self._keeper.pid}/ns/net")
@@ -160,9 +160,14 @@ class Wine(Server):
             with contextlib.suppress(OSError):
                 if os.readlink(f"/proc/{pid}/ns/net") == namespace:
                     with open(f"/proc/{pid}/cmdline", "rb") as file:
-                        if os.fsdecode(file.read().partition(b"\0")[0]).lower() == self._program.lower():
+                        first = os.fsdecode(file.read().partition(b"\0")[0])
+                        if first.replace("/", "\\").lower().endswith(name.replace("/", "\\").lower()):
                             return int(pid)
         raise self._failure()
+
+    def gdbserver(self) -> tuple[str, int]:
+        """Its file and its process."""
+        return self._gdbserver, self._find_process(self._gdbserver)
 
     def locate(self, name: str, found: str) -> tuple[str, bool]:
         return under_wine(name, self._prefix), is_system_library(name)

@@ -137,7 +137,7 @@ def _cut(body: Body, listing: Listing, leaders: set[int]) -> list[Block]:
         for end in ends[bisect_right(ends, start) : bisect_right(ends, high)]:
             while not reachable and start < end and start not in leaders and start in listing.padding:
                 start = listing.padding[start]
-            if start < end:
+            if start < end and start not in listing.templates:
                 last, _, way, target = transfers.get(end) or (end, end, Way.FALL, None)
                 blocks.append(Block(start, last, end, way, target))
                 reachable = way not in DEAD_ENDS

@@ -202,8 +202,5 @@ PROCESSOR = Processor(
     stub_slot=_stub_slot,
     has_packed_arithmetic=_has_packed_arithmetic,
     tests_for_nan=_tests_for_nan,
-    registers={**{f"x{number}": number for number in range(31)}, "sp": 31, "pc": 32},
-    stack_pointer="sp",
-    program_counter="pc",
     link_register="x30",
 )

@@ -10,7 +10,6 @@ from stmtprof.breakpoints.outline import Body
 from stmtprof.breakpoints.processors import x86
 from stmtprof.breakpoints.processors.interface import Processor
 
-_REGISTERS = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip")
 _ADDRESSES = 1 << 32
 
 
@@ -87,7 +86,4 @@ PROCESSOR = Processor(
     stub_slot=_stub_slot,
     has_packed_arithmetic=x86.has_packed_arithmetic,
     tests_for_nan=x86.tests_for_nan,
-    registers={name: number for number, name in enumerate(_REGISTERS)},
-    stack_pointer="esp",
-    program_counter="eip",
 )

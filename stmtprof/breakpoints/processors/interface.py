@@ -1,4 +1,4 @@
-"""All that planning and unwinding need to know of a processor. Word size and byte order are the Binary's."""
+"""All that planning needs to know of a processor. Word size and byte order are the Binary's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,14 +19,7 @@ class Processor:
     # Whether the branch at an address only asks if a comparison met a NaN.
     tests_for_nan: Callable[[Binary, int], bool]
 
-    # DWARF's numbers for the registers that unwinding can need, by GDB's names.
-    registers: dict[str, int]
-    stack_pointer: str
-    program_counter: str
     # The register in which a call leaves the return address. None if it pushes it.
     link_register: str | None = None
-    # How far the base of a frame, DWARF's CFA, is above the caller's stack pointer.
-    frame_bias: int = 0
-
     distance_size: int = 4  # bytes in an entry of a jump table that holds distances
     comparison_length: int = 3  # instructions with which unoptimised code tests a value and branches

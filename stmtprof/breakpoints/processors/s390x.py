@@ -10,13 +10,13 @@ from stmtprof.breakpoints.processors.interface import Processor
 # Opcodes. Those of three digits end in an instruction's fourth digit, and those of four in its last byte.
 _BCR, _SVC, _BASR, _BC, _BAS, _BRXH, _BRXLE = 0x07, 0x0A, 0x0D, 0x47, 0x4D, 0x84, 0x85
 _BRC, _BRAS, _BRCT, _BRCTG = 0xA74, 0xA75, 0xA76, 0xA77
-_LARL, _BRCL, _BRASL, _BRCTH = 0xC00, 0xC04, 0xC05, 0xCC6
+_LARL, _BRCL, _BRASL, _EXRL, _BRCTH = 0xC00, 0xC04, 0xC05, 0xC60, 0xCC6
 _LG, _BIC, _BRXHG, _BRXLG = 0xE304, 0xE347, 0xEC44, 0xEC45
 _COMPARE_REGISTERS_AND_BRANCH = (0xEC64, 0xEC65, 0xEC76, 0xEC77)
 _COMPARE_NUMBER_AND_BRANCH = (0xEC7C, 0xEC7D, 0xEC7E, 0xEC7F)
 _LOOP_BRANCHES = (_BRCT, _BRCTG, _BRCTH, _BRXH, _BRXLE, _BRXHG, _BRXLG)
 _COUNTING_BRANCHES = {*_LOOP_BRANCHES, *_COMPARE_REGISTERS_AND_BRANCH, *_COMPARE_NUMBER_AND_BRANCH}
-_LONG_DISTANCES = (_LARL, _BRCL, _BRASL, _BRCTH)
+_LONG_DISTANCES = (_LARL, _BRCL, _BRASL, _EXRL, _BRCTH)
 _VECTOR_ARITHMETIC = {
     *(0xE7F3, 0xE7F7, 0xE7A2, 0xE7AA, 0xE7FC, 0xE7FD, 0xE7FE, 0xE7FF),  # integers: + - *, min and max
     *(0xE7E3, 0xE7E2, 0xE7E7, 0xE7E5, 0xE78E, 0xE78F),  # floating point: + - * /, and fused
@@ -34,7 +34,7 @@ def _decode(data: bytes, start: int) -> Iterator[tuple[int, int, bytes]]:
     at = 0
     while at < len(data) and at + (length := _LENGTHS[data[at] >> 6]) <= len(data):
         opcode, code = data[at], data[at : at + length]
-        if opcode in (0xA7, 0xC0, 0xCC):
+        if opcode in (0xA7, 0xC0, 0xC6, 0xCC):
             opcode = opcode << 4 | code[1] & 15
         elif opcode in (0xE3, 0xE7, 0xEC):
             opcode = opcode << 8 | code[5]
@@ -51,7 +51,11 @@ def _scan(binary: Binary, body: Body) -> Listing:
     for start, end in body.ranges:
         for address, opcode, code in _decode(code_of(binary, start, end), start):
             listing.instructions.add(address)
-            if opcode == _LARL:
+            if address in listing.templates:
+                listing.padding[address] = address + len(code)
+            elif opcode == _EXRL:  # executes a changed copy of an instruction that follows the function
+                listing.templates.add(_named(address, opcode, code))
+            elif opcode == _LARL:
                 listing.references.append((address, _named(address, opcode, code)))
             elif opcode in (_BCR, _BC, _BRC, _BRCL) and code[1] >> 4 == _NEVER:
                 listing.padding[address] = address + len(code)
@@ -105,15 +109,6 @@ PROCESSOR = Processor(
     stub_slot=_stub_slot,
     has_packed_arithmetic=_has_packed_arithmetic,
     tests_for_nan=_tests_for_nan,
-    # Leaf functions save general registers in floating-point ones, which DWARF numbers in this order.
-    registers={
-        **{f"r{number}": number for number in range(16)},
-        **{f"f{name}": 16 + place for place, name in enumerate((0, 2, 4, 6, 1, 3, 5, 7))},
-        "pc": 65,
-    },
-    stack_pointer="r15",
-    program_counter="pc",
     link_register="r14",
-    frame_bias=160,
     distance_size=8,
 )

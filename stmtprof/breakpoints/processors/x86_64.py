@@ -3,14 +3,9 @@
 from stmtprof.breakpoints.processors import x86
 from stmtprof.breakpoints.processors.interface import Processor
 
-_REGISTERS = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)), "rip")
-
 PROCESSOR = Processor(
     scan=x86.scan,
     stub_slot=x86.stub_slot,
     has_packed_arithmetic=x86.has_packed_arithmetic,
     tests_for_nan=x86.tests_for_nan,
-    registers={name: number for number, name in enumerate(_REGISTERS)},
-    stack_pointer="rsp",
-    program_counter="rip",
 )

@@ -1,0 +1,59 @@
+"""Keeps two faults of gdbserver.exe from a program under Wine, by changing a call in memory for each."""
+
+import contextlib
+from collections.abc import Iterator
+
+from stmtprof.backends import procfs
+from stmtprof.backends.served.ambush import Memory
+from stmtprof.breakpoints.binary import Binary
+from stmtprof.breakpoints.formats import read_binary
+from stmtprof.breakpoints.listing import Way
+from stmtprof.breakpoints.outline import NONE, Body
+from stmtprof.breakpoints.processors import processor_of
+from stmtprof.errors import Error
+from stmtprof.recorder.spaces import Image
+
+_RAISERS = ("RtlRaiseException", "raise_exception_full_context")
+_DISTANCE_SIZE = 4  # the end of a call instruction
+_NOP = b"\x90"
+
+
+def keep_exceptions_away(program: Memory, ntdll: Image) -> bool:
+    """Version 10 claims to have handled any exception that it does not know, so a `raise` returns.
+
+    They are sent straight to the program's handlers, past the system call that tells a debugger.
+    Returns False if this Wine is built otherwise.
+    """
+    binary = ntdll.file.binary
+    dispatchers = [each for each in binary.symbols if each.name == "dispatch_exception"] if binary else []
+    if not (binary and dispatchers):
+        return False
+    bias = ntdll.mapping.start - binary.text_address
+    calls = [call for name in _RAISERS for call in _calls(program, binary, bias, name, "NtRaiseException")]
+    for call in calls:
+        distance = (dispatchers[0].address - call.stop).to_bytes(_DISTANCE_SIZE, "little", signed=True)
+        program.write(bias + call.stop - _DISTANCE_SIZE, distance)
+    return bool(calls)
+
+
+def spare_other_threads(path: str, pid: int) -> None:
+    """If one thread hits a trap while another steps, it winds back the pc of a third, which then crashes.
+
+    It winds back the right one when it reports the hit, so the first call can go.
+    """
+    binary = read_binary(path)
+    with procfs.Memory(pid) as memory:
+        for call in _calls(memory, binary, 0, "get_child_debug_event", "maybe_adjust_pc"):
+            memory.write(call.start, _NOP * len(call))
+
+
+def _calls(memory: Memory, binary: Binary, bias: int, caller: str, callee: str) -> Iterator[range]:
+    """The addresses in the file of each such instruction that is the same in memory. Names may be mangled."""
+    targets = {each.address for each in binary.symbols if callee in each.name}
+    for _, start, size in (each for each in binary.symbols if caller in each.name):
+        body = Body(NONE, start, ((start, start + size),))
+        for call, end, way, target in processor_of(binary).scan(binary, body).transfers:
+            if way is Way.CALL and target in targets:
+                with contextlib.suppress(Error):  # it is loaded elsewhere
+                    if memory.read(bias + call, end - call) == binary.read(call, end - call):
+                        yield range(call, end)
