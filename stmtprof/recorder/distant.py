@@ -47,6 +47,11 @@ def record_distant(
             if server.is_remote and command[1:]:
                 session.warn("The arguments were not used: a remote program gets those of its gdbserver.")
             outcome = _watch(session, stub, server, on_start)
+            if stub.has_missed_libraries:
+                session.warn(
+                    "DLLs were not measured: gdb.exe lists none once the path of one has a letter outside "
+                    "ASCII. Copy them to a plain path."
+                )
     session.note_end()
     return session.profile("cover" if options.coverage else "run", command, *outcome)
 

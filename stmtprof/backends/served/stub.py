@@ -75,6 +75,10 @@ class Stub:
     def description(self) -> str:
         return self._gdb.describe() + (", remote" if self._server.is_remote else "")
 
+    @property
+    def has_missed_libraries(self) -> bool:
+        return self._gdb.has_missed_libraries
+
     def attach(self, pid: int = 0) -> None:
         """The server knows which process. Its first thread stands for it."""
         halt = self._gdb.connect()

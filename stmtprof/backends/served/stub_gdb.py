@@ -38,6 +38,8 @@ class StubGdb(GdbSession):
         self.ending: set[int] = set()  # threads that are on their way out
         self._program: Module | None = None
         self._directories: list[str] = []  # of the libraries outside the sysroot
+        self._listed: list[mi.Fields] = []
+        self.has_missed_libraries = False
         self._stepping: int | None = None
 
     def connect(self) -> Halt:
@@ -149,7 +151,11 @@ class StubGdb(GdbSession):
             code = range(int(text[1], 16), int(text[2], 16)) if text else range(0)
             self._program = Module(os.path.realpath(self._server.path), code, is_program=True)
         modules = [self._program]
-        for library in self._libraries():
+        if (libraries := self._libraries()) or not self._server.is_gdb_exe:
+            self._listed = libraries
+        else:  # ntdll is always there, so it has failed to parse its own list
+            self.has_missed_libraries = True
+        for library in self._listed:
             path, is_system = self._server.locate(library["target-name"], library["host-name"])
             for span in library["ranges"]:
                 if path and span:
