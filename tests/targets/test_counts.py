@@ -1,5 +1,6 @@
 """The samples give their stated answers on every target."""
 
+import csv
 import re
 
 import pytest
@@ -12,8 +13,19 @@ USUAL = [Sample.named("c/branches.c"), Sample.named("fortran/selections.f90")]
 LIBRARY = Sample.named("hazards/linked_library")
 
 
-def assert_as_stated(program, sample, target, directory):
-    recording = record([program], directory, "--engine", "stop")
+def assert_entries_and_exits_of_the_library_sample(trace):
+    with trace.open(newline="") as file:
+        events = [(row["event"], row["function"]) for row in csv.DictReader(file) if row["event"] != "line"]
+
+    def call(function, *inside):
+        return [("entry", function), *inside, ("exit", function)]
+
+    sums = [event for terms in (5, 10) for event in call("sum_of", *call("square") * terms)]
+    assert [event for event in events if event[1] != "prepare"] == call("main", *sums)
+
+
+def assert_as_stated(program, sample, target, directory, *options):
+    recording = record([program], directory, "--engine", "stop", *options)
 
     assert recording.process.returncode == sample.exit_status, recording.process.stderr.decode()
     assert recording.data.runs[0].target == TARGETS[target].described
@@ -30,6 +42,16 @@ def test_c_and_fortran(target, sample, builder, tmp_path):
     if target in WINDOWS and "glibc" in sample.main.read_text():
         pytest.skip("its answers depend on the C library")
     assert_as_stated(builder.build(sample, "-O0", target=target), sample, target, tmp_path)
+
+
+@pytest.mark.parametrize("sample", samples_in("c", "fortran") if IS_THOROUGH else USUAL[1:], ids=str)
+@pytest.mark.parametrize("target", EVERY if IS_THOROUGH else LINUX)
+def test_optimised_code_is_all_measured_and_ends_as_it_should(target, sample, builder, tmp_path):
+    recording = record([builder.build(sample, "-O2", target=target)], tmp_path, "--max-hits", 2)
+
+    assert recording.process.returncode == sample.exit_status, recording.process.stderr.decode()
+    statuses = set(recording.profile.statements["status"])
+    assert "ran" in statuses and "not_measured" not in statuses
 
 
 def test_s390x_instructions_that_exrl_executes_get_no_trap(builder, tmp_path):
@@ -49,13 +71,17 @@ def test_threads_on_windows(target, builder, tmp_path):
 
 @pytest.mark.parametrize("target", LINUX)
 def test_a_linked_library(target, builder, tmp_path):
-    assert_as_stated(builder.build(LIBRARY, "-O0", target=target), LIBRARY, target, tmp_path)
+    program = builder.build(LIBRARY, "-O0", target=target)
+
+    assert_as_stated(program, LIBRARY, target, tmp_path, "--trace", "trace.csv")
+    assert_entries_and_exits_of_the_library_sample(tmp_path / "trace.csv")
 
 
 @pytest.mark.parametrize("target", WINDOWS)
 def test_a_linked_dll_is_counted_but_for_what_ran_before_the_first_stop(target, builder, tmp_path):
-    recording = record([builder.build(LIBRARY, "-O0", target=target)], tmp_path)
+    recording = record([builder.build(LIBRARY, "-O0", target=target)], tmp_path, "--trace", "trace.csv")
 
+    assert_entries_and_exits_of_the_library_sample(tmp_path / "trace.csv")
     [source] = LIBRARY.libraries
     early = (str(source), line_of(source, "start = 0"))
     stated = {place: count for place, count in LIBRARY.answers.counts.items() if place != early}

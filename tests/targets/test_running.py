@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.running import STMTPROF, Recording, conversing, record, run, run_here
-from support.samples import line_of
+from support.samples import Sample, line_of
 from support.targets import EVERY, IS_THOROUGH, TARGETS, WINDOWS
 
 from stmtprof.backends.served import enclosure
@@ -179,6 +179,18 @@ def test_a_missing_loader_names_its_package(builder, tmp_path, monkeypatch):
 
     assert result.returncode == 126
     assert b"sudo apt install libc6-arm64-cross" in result.stderr
+
+
+def test_a_missing_dll_is_named(builder, tmp_path):
+    program = shutil.copy(
+        builder.build(Sample.named("hazards/linked_library"), "-O0", target="win64"), tmp_path
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "WINEDEBUG"}
+
+    result = run([STMTPROF, "run", program], cwd=tmp_path, env=environment)
+
+    assert result.returncode == 126
+    assert b"Wine does not find series.dll.\nLink with -static" in result.stderr
 
 
 @pytest.mark.parametrize("option", [["--engine", "jump"], ["--backend", "lldb"], ["--follow-exec"]], ids=str)

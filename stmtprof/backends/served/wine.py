@@ -23,12 +23,13 @@ from stmtprof.backends.served.freezing import frozen
 from stmtprof.backends.served.server import Outcome, Server, missing, require
 from stmtprof.backends.served.windows_names import is_system_library, under_wine
 from stmtprof.backends.target import Target
-from stmtprof.errors import Error
+from stmtprof.errors import Error, ProgramNotExecutableError
 
 _ADDRESS = "127.0.0.1:2345"
 _GDBSERVERS = {"x86-64": "/usr/share/win64/gdbserver.exe", "i686": "/usr/share/win32/gdbserver.exe"}
 _WAY_TO_32_BITS = "On Debian: sudo dpkg --add-architecture i386; sudo apt update; sudo apt install wine32"
-_QUIET = {b"WINEDEBUG": b"-all"}
+_QUIET = {b"WINEDEBUG": b"-all,err+module"}  # but for DLLs that are missing
+_MISSING_DLL = re.compile(r"Library (\S+) \(which is needed by .*\) not found")
 _NO_DIALOGS = b"mscoree=;mshtml=;winemenubuilder.exe="
 _LAST_WORDS = re.compile(rb"\r?\nChild (exited with status \d+|terminated with signal = .*)\r?\n$")
 _LINUX_SIDE = re.compile(r"^\[|\.so(\.[\d.]+)?$|/wine(64)?(-preloader)?$")
@@ -233,6 +234,11 @@ class Wine(Server):
                 os.symlink(os.path.realpath(drive.path), os.path.join(drives, name))
 
     def _failure(self) -> Error:
+        if names := _MISSING_DLL.findall(self._complaints.greeting.decode(errors="replace")):
+            return ProgramNotExecutableError(
+                f"{self.path} cannot be executed: Wine does not find {', '.join(dict.fromkeys(names))}.\n"
+                "Link with -static, copy each DLL beside the program, or name its directory in WINEPATH."
+            )
         said = " ".join(self._complaints.greeting.decode(errors="replace").split())[-300:]
         remedy = "Check that `wine` runs it, and finds its DLLs: beside it, or in WINEPATH."
         if self.target.processor == "i686":
@@ -266,7 +272,7 @@ class _Complaints:
         with open(pipe, "rb", buffering=0) as reader:
             pending = b""
             while not pending.startswith(b"Remote debugging from host") and (pending := reader.readline()):
-                self.greeting = self.greeting[-1000:] + pending
+                self.greeting = self.greeting[-4000:] + pending
                 if pending.startswith(b"Listening on port"):
                     self.is_listening.set()
             pending = b""
