@@ -1,6 +1,8 @@
 """What a reader must know to trust a table: how the run ended, how it was measured, and what was not."""
 
+import ntpath
 import os
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +33,11 @@ def headline(tables: Tables) -> str:
         executed if sums["exact"][measured].all() else f"at least {executed}",
         f"{(counts > 0).sum():,} of {len(counts):,} ran",
     ]
-    programs = dict.fromkeys(os.path.basename(run.command[0]) for run in runs if run.command)
+    programs = dict.fromkeys(
+        (ntpath if run.target.endswith("Windows") else posixpath).basename(run.command[0])
+        for run in runs
+        if run.command
+    )
     return f"{_some_of(list(programs)) or 'program'}: {', '.join(parts)}"
 
 

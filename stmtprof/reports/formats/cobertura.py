@@ -16,7 +16,7 @@ from stmtprof.reports.terminal import Screen
 def render(report: Report) -> Iterator[str]:
     screen = report.screen  # its spelling also takes care of the characters that XML cannot hold
     files = list(Coverage(report.tables.facts).by_file())
-    root = _root([posixpath.dirname(paths.absolute(file.path)) for file in files])
+    root = _root([posixpath.dirname(_absolute(file)) for file in files])
     packages = defaultdict(list)
     for file in files:
         packages[posixpath.dirname(_relative(file, root)) or "."].append(file)
@@ -50,8 +50,13 @@ def _root(directories: list[str]) -> str:
     )
 
 
+def _absolute(file: FileCoverage) -> str:
+    """On Windows, a path from Linux gets no drive."""
+    return paths.join(file.path) if paths.is_absolute(file.path) else paths.absolute(file.path)
+
+
 def _relative(file: FileCoverage, root: str) -> str:
-    return paths.within(root, paths.absolute(file.path)) or file.path
+    return paths.within(root, _absolute(file)) or file.path
 
 
 def _class(file: FileCoverage, root: str, screen: Screen) -> str:
