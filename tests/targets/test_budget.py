@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from support import CHECKOUT
 from support.running import Recording, record
 from support.targets import EVERY, IS_THOROUGH
 
@@ -61,6 +62,17 @@ def test_time_in_a_library_goes_to_the_statement_that_calls_it(target, builder, 
     recording = record([builder.build(UNEVEN, target=target), 0, calls], tmp_path, "--max-hits", 1)
 
     assert recording.statement(UNEVEN, "in a library")["self_percent"] > 70
+
+
+@pytest.mark.parametrize("target", EVERY if IS_THOROUGH else ["aarch64"])
+def test_samples_fall_inside_a_block(target, builder, tmp_path):
+    """The hottest statement is not the first of its block, which is where qemu would stop."""
+    source = CHECKOUT / "benchmarks" / "workloads" / "hotspot.c"
+
+    recording = record([builder.build(source, target=target), 10_000], tmp_path, "--max-hits", 1)
+
+    hottest = recording.statement(source, "/* hottest */")
+    assert hottest["self_seconds"] == recording.profile.statements["self_seconds"].max()
 
 
 def test_the_default_has_a_budget(builder, tmp_path):

@@ -32,7 +32,7 @@ _SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Qemu(Server):
-    has_cpu_clock = hears_terminal = True
+    has_cpu_clock = hears_terminal = interrupts_between_blocks = True
     stops_all_threads = interrupts_sleepers = False
     # The stub reads nothing while the program runs, but it reports signals. Programs leave this one alone.
     interrupt_signal = "SIGPWR"

@@ -33,6 +33,7 @@ class Server:
     memory: Memory | None = None  # of the program, where that is quicker than the stub or can do more
     ambush: Ambush | None = None  # if that is how it interrupts
     interrupt_signal = "SIGINT"  # with which an interruption stops the program
+    interrupts_between_blocks = False  # except on a page that has a breakpoint of its own
     rewinds_traps = False  # whether the pc that it reports for a trap is that of the trap
     own_breakpoints = 0  # so many are left to GDB; the rest are traps written into the code
     why_lost = "The connection to the program was lost."

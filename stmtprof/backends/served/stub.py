@@ -5,6 +5,7 @@ has executed waits until it has, so no hit is seen twice.
 """
 
 import contextlib
+import random
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,6 +25,7 @@ from stmtprof.errors import Error
 _FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGSYS", "SIGTRAP", "?")
 _TRAPS = ("SIGTRAP", "SIGILL")
 _MOST_SETBACKS = 200
+_CLOSER_LOOK_SECONDS = (0.003, 0.006)  # much longer than qemu takes to translate the code again
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -62,6 +64,8 @@ class Stub:
         self._signals: defaultdict[int, list[str]] = defaultdict(list)  # by thread, to be delivered
         self._caught: int | None = None  # the thread that an ambush has stopped
         self._overtaken: set[int] = set()  # threads that have stepped, but another's stop was reported first
+        self._is_blurred = False  # it was interrupted, but not where its time had gone
+        self._looking_seconds = 0.0
         self._setbacks = 0
         self._libraries_changed = self._has_ended = self._is_lost = self._is_closed = False
         self._status: int | None = None
@@ -97,6 +101,9 @@ class Stub:
                 return Stop(Reason.LIBRARIES)
             if hits := self._new_hits():
                 return Stop(Reason.HIT, hits)
+            if self._requested and self._is_blurred and self._arrived and not self._reported:
+                self._look_closer()
+                continue
             if self._requested:
                 self._requested = False
                 caught, self._caught = self._caught, None
@@ -158,7 +165,8 @@ class Stub:
         return self._gdb.backtrace(thread, depth)
 
     def cpu_seconds(self, thread: int | None = None) -> float | None:
-        return self._server.cpu_seconds()
+        seconds = self._server.cpu_seconds()
+        return seconds and seconds - self._looking_seconds
 
     def running_seconds(self) -> float:
         return self._clock.read()
@@ -257,6 +265,7 @@ class Stub:
     def _run(self) -> None:
         deliveries = {thread: names.pop(0) for thread, names in self._signals.items() if names}
         self._arrived.clear()
+        self._is_blurred = False
         self._gdb.run(deliveries)
         with self._lock:
             self._is_running = True
@@ -278,6 +287,35 @@ class Stub:
             halt = halt._replace(pc=self._move(halt, trap), signal="")
             self._caught = halt.thread
         self._note(halt)
+
+    def _look_closer(self) -> None:
+        """qemu stops only between blocks, so each block's time would go to the first statement of the next.
+
+        For a moment it runs this page one instruction at a time. That is so slow that the next
+        interruption falls there too, on any of the instructions that are being executed.
+        """
+        pc = next(iter(self._arrived.values()))
+        is_over, before = threading.Event(), self._server.cpu_seconds() or 0.0
+
+        def interrupt_soon() -> None:
+            while not is_over.wait(random.uniform(*_CLOSER_LOOK_SECONDS)):
+                with self._lock:
+                    if self._is_running and self.interrupt():
+                        return
+
+        self._gdb.mark_page(pc, True)
+        self._requested = False
+        timer = threading.Thread(target=interrupt_soon, daemon=True)
+        timer.start()
+        try:
+            self._run()
+        finally:
+            is_over.set()
+            timer.join()
+        self._requested, self._is_blurred = True, False
+        if not self._has_ended:
+            self._gdb.mark_page(pc, False)
+            self._looking_seconds += (self._server.cpu_seconds() or before) - before
 
     def _step(self, thread: int, address: int) -> Halt:
         with self._sites.lifted(address), self._server.holding_all_but(thread):
@@ -332,6 +370,7 @@ class Stub:
                 pc = self._move(halt, pc + 1)
         elif name == self._server.interrupt_signal and self._interruptions_under_way:
             self._interruptions_under_way -= 1
+            self._is_blurred = self._server.interrupts_between_blocks and not stepped
         elif name in _FAULTS:
             self._signals[thread].insert(0, name)
         elif name and name not in self._signals[thread]:

@@ -129,6 +129,10 @@ class StubGdb(GdbSession):
             return False
         return not self._mi.has_notification()
 
+    def mark_page(self, address: int, is_marked: bool) -> None:
+        """With a breakpoint of the stub's that GDB does not know of, at an odd address."""
+        self._mi.execute(mi.console(f"maint packet {'Z' if is_marked else 'z'}0,{address | 1:x},4"))
+
     def move(self, thread: int, pc: int) -> None:
         try:
             self.set_registers(thread, {"pc": pc})
