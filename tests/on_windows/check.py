@@ -345,6 +345,7 @@ def test_doctor(monkeypatch):
         ("run ./absent.exe", 127, "does not exist"),
         ("run script.bat", 126, "not a program"),
         ("run without_its_dll.exe", 126, "status 0xC0000135"),
+        ("run narrow.exe 0", 125, "only 64-bit programs"),
         ("run linux", 125, "is for x86-64 Linux"),
         ("run stripped.exe 0", 125, "no line information"),
         ("run 程序.exe 0", 125, "code page"),
@@ -355,6 +356,7 @@ def test_refusals(words, status, cause, builder, tmp_path):
     for name in ("echo.exe", "程序.exe"):
         shutil.copy(builder.build(ECHO, target="win64"), name)
     shutil.copy(builder.build(ECHO, "-s", target="win64"), "stripped.exe")
+    shutil.copy(builder.build(ECHO, target="win32"), "narrow.exe")
     shutil.copy(builder.build(PROGRAMS / "steps.c"), "linux")
     shutil.copy(builder.build(LIBRARY, target="win64"), "without_its_dll.exe")
     (tmp_path / "script.bat").write_text("@echo off\n")

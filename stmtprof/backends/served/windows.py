@@ -10,7 +10,6 @@ import re
 import struct
 import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from stmtprof.backends.drivers import mi
 from stmtprof.backends.served.ambush import Ambush
@@ -22,20 +21,7 @@ from stmtprof.errors import Error, ProgramNotExecutableError
 _CREATE_SUSPENDED = 4
 _SUSPEND_AND_GET_CONTEXT = 2 | 8
 _CONTEXT_BYTES = 1232
-
-
-class _ContextLayout(NamedTuple):
-    function: str
-    flags: int  # that ask for the control registers
-    flags_at: int
-    pc_format: str
-    pc_at: int
-
-
-_CONTEXTS = {
-    "x86-64": _ContextLayout("GetThreadContext", 0x10_0001, 0x30, "<Q", 0xF8),
-    "i686": _ContextLayout("Wow64GetThreadContext", 0x1_0001, 0, "<I", 0xB8),
-}
+_CONTEXT_CONTROL, _FLAGS_AT, _RIP_AT = 0x10_0001, 0x30, 0xF8
 
 
 class Windows(Server):
@@ -44,6 +30,11 @@ class Windows(Server):
     why_lost = "GDB lost the program."
 
     def __init__(self, path: str, target: Target) -> None:
+        if target.processor != "x86-64":  # a 64-bit gdb.exe took its traps for Ctrl-C, and it died of them
+            raise Error(
+                f"{path} is for {target}, and on Windows stmtprof runs only 64-bit programs.\n"
+                "Build it for x86-64, or profile it on Linux, where it runs under Wine."
+            )
         super().__init__(path, target)
         try:
             (whole := os.path.abspath(path)).encode("mbcs")
@@ -114,11 +105,10 @@ class Windows(Server):
             return self.ambush.lay(filter(None, positions))
 
     def _position(self, thread: ctypes.c_void_p) -> int:
-        layout = _CONTEXTS[self.target.processor]
         context = (ctypes.c_char * _CONTEXT_BYTES)()  # which the allocator aligns to 16
-        struct.pack_into("<I", context, layout.flags_at, layout.flags)
-        _call(layout.function, thread, context)
-        return int(struct.unpack_from(layout.pc_format, context, layout.pc_at)[0])
+        struct.pack_into("<I", context, _FLAGS_AT, _CONTEXT_CONTROL)
+        _call("GetThreadContext", thread, context)
+        return int(struct.unpack_from("<Q", context, _RIP_AT)[0])
 
     def locate(self, name: str, found: str) -> tuple[str, bool]:
         return os.path.realpath(found), is_system_library(name)
