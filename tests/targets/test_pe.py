@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.running import run_here
 from support.samples import SAMPLES, Sample
 from support.targets import TARGETS, compile_in
 
@@ -135,8 +136,10 @@ def test_only_pdb_is_refused(tmp_path):
     )
     compile_in(tmp_path, "lld-link", "/debug", "/entry:start", "/subsystem:console", "a.obj")
 
-    with pytest.raises(Error, match=r"in a PDB file, and stmtprof reads only DWARF.\nBuild it"):
-        outline_of(tmp_path / "a.exe")
+    result = run_here("run", "./a.exe", cwd=tmp_path)
+
+    assert result.returncode == 125
+    assert b"in a PDB file, and stmtprof reads only DWARF.\nBuild it" in result.stderr
 
 
 @pytest.mark.parametrize("is_universal", [False, True])
@@ -147,9 +150,12 @@ def test_mach_o_is_refused(is_universal, tmp_path):
     processor = struct.unpack_from("<II", thin, 4)
     header = struct.pack(">7I", 0xCAFEBABE, 1, *processor, 32, len(thin), 5).ljust(32, b"\0")
     (tmp_path / "prog").write_bytes(header + thin if is_universal else thin)
+    (tmp_path / "prog").chmod(0o755)
 
-    with pytest.raises(Error, match=r"is a Mach-O file, for macOS.*\nBuild"):
-        read_binary(str(tmp_path / "prog"))
+    result = run_here("run", "./prog", cwd=tmp_path)
+
+    assert result.returncode == 125
+    assert re.search(rb"is a Mach-O file, for macOS.*\nBuild", result.stderr)
 
 
 @on_both
