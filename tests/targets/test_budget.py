@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 from support import CHECKOUT
 from support.running import Recording, record
+from support.samples import Sample, samples_in
 from support.targets import EVERY, IS_THOROUGH
 
 from stmtprof.pipeline import run_and_save
 from stmtprof.recorder.options import Options
 
 UNEVEN = Path(__file__).with_name("uneven.c")
+LOOPS = [Sample.named("c/loops.c")]
 TOO_MANY = 100_000_000  # for a stop at each
 
 
@@ -28,6 +30,7 @@ def test_max_hits_gives_lower_bounds_and_advice_that_works(target, builder, tmp_
     limited = record(command, tmp_path, "--max-hits", 10)
 
     assert count_of(limited, "often") == (10, False)
+    assert not count_of(limited, "one block")[1]
     assert count_of(limited, "seldom") == (3, True)
     assert count_of(limited, "never") == (0, True)
     summary = " ".join(limited.process.stderr.decode().split())
@@ -36,6 +39,17 @@ def test_max_hits_gives_lower_bounds_and_advice_that_works(target, builder, tmp_
     advised = record(command, tmp_path, *shlex.split(advice[1]))
     assert count_of(advised, "often") == (40, True)
     assert b"For exact counts" not in advised.process.stderr
+
+
+@pytest.mark.parametrize("limit", [1, 3])
+@pytest.mark.parametrize("sample", samples_in("c", "fortran") if IS_THOROUGH else LOOPS, ids=str)
+def test_a_count_under_a_limit_is_right_or_a_true_lower_bound(sample, limit, builder, tmp_path):
+    recording = record([builder.build(sample, "-O0", target="i686")], tmp_path, "--max-hits", limit)
+
+    lines = recording.profile.statements.groupby(["file", "line"])
+    counts, are_exact = lines["count"].sum(), lines["count_is_exact"].all()
+    for place, stated in sample.answers.counts.items():
+        assert counts[place] == stated if are_exact[place] else 0 < counts[place] <= stated, place
 
 
 @pytest.mark.parametrize("target", EVERY if IS_THOROUGH else ["i686", "aarch64", "win64"])

@@ -21,6 +21,8 @@ int main(int argc, char **argv)
         rare();
     for (int i = argc > 2 ? atoi(argv[2]) : 0; i > 0; i--)
         total += strtod("1.2345678901234567890e-200", NULL) > 1; /* in a library */
+    volatile int left = 20;
+    while (left--); /* one block */
     if (argc > 3)
         total = 0; /* never */
     return 0;

@@ -90,9 +90,15 @@ class Counts:
     def _enter_statements(self, sheet: Sheet, traffic: Traffic, chosen: Indices) -> None:
         marks, numbering = self._subject.reading_table.marks, sheet.numberings[self._subject]
         counts = traffic.executions(marks, chosen)
-        chosen, counts = chosen[counts != 0], counts[counts != 0]
+        self.reshaped.update(
+            numbering.statements[marks.statement[chosen[marks.is_reshaped[chosen] & (counts != 0)]]].tolist()
+        )
+        is_kept = counts != 0
+        if self._stopped:  # a mark whose breakpoint was dropped may have no count, and yet have run
+            has_run = np.isin(marks.statement[chosen], marks.statement[chosen[is_kept]])
+            is_kept |= has_run & traffic.is_stopped[marks.block[chosen]]
+        chosen, counts = chosen[is_kept], counts[is_kept]
         statements, blocks = marks.statement[chosen], marks.block[chosen]
-        self.reshaped.update(numbering.statements[statements[marks.is_reshaped[chosen]]].tolist())
 
         is_bound = numbering.is_partial[statements] | traffic.is_stopped[blocks] | (not self._sound)
         if self._stopped:
