@@ -2,6 +2,7 @@
 
 import csv
 import re
+from pathlib import Path
 
 import pytest
 from support.checking import assert_answers, assert_call_sites, assert_stated, line_counts
@@ -52,6 +53,11 @@ def test_optimised_code_is_all_measured_and_ends_as_it_should(target, sample, bu
     assert recording.process.returncode == sample.exit_status, recording.process.stderr.decode()
     statuses = set(recording.profile.statements["status"])
     assert "ran" in statuses and "not_measured" not in statuses
+
+
+def test_a_fault_that_a_handler_repairs_is_one_hit(builder, tmp_path):
+    sample = Sample(Path(__file__).with_name("repaired.c"))
+    assert_as_stated(builder.build(sample, "-O2", target="aarch64"), sample, "aarch64", tmp_path)
 
 
 def test_s390x_instructions_that_exrl_executes_get_no_trap(builder, tmp_path):

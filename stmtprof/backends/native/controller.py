@@ -15,6 +15,7 @@ from stmtprof.backends.debugger import Hit, Reason, Stop
 from stmtprof.backends.drivers import conditions
 from stmtprof.backends.drivers.channel import DebuggerLostError
 from stmtprof.backends.drivers.driver import Cause, Driver, Event
+from stmtprof.backends.interrupted_hits import InterruptedHits
 from stmtprof.backends.native import syscalls
 from stmtprof.backends.native.interruption import Interruption
 from stmtprof.backends.native.refusal import explain_refusal
@@ -47,7 +48,7 @@ class Controller:
         self._positions: dict[int, Event] = {}  # by thread, where known
         self._setbacks: Counter[Hit] = Counter()  # handlers that have run in a row before an instruction
         self._reported: dict[int, int] = {}  # by thread: a hit whose instruction has yet to execute
-        self._interrupted_hits: dict[Hit, set[int]] = {}  # the same, left for a handler; with their sp
+        self._interrupted_hits = InterruptedHits(self._sp)
 
     @property
     def description(self) -> str:
@@ -148,9 +149,7 @@ class Controller:
     def remove(self, addresses: Iterable[int]) -> None:
         doomed = set(addresses)
         self._sites.remove(doomed)
-        self._interrupted_hits = {
-            h: sp for h, sp in self._interrupted_hits.items() if h.address not in doomed
-        }
+        self._interrupted_hits.forget(doomed)
 
     def detach(self) -> None:
         if self._attached is None:
@@ -203,16 +202,9 @@ class Controller:
             arrived = self._sites.is_unconditional(pc) or (cause is Cause.BREAKPOINT and pc in self._sites)
             if arrived and self._reported.get(thread) != pc:
                 self._reported[thread] = pc
-                if not self._is_back_from_handler(hit := Hit(thread, pc)):
+                if not self._interrupted_hits.is_resumed_by(hit := Hit(thread, pc)):
                     hits.append(hit)
         return hits
-
-    def _is_back_from_handler(self, hit: Hit) -> bool:
-        frames = self._interrupted_hits.get(hit)
-        if not frames or (sp := self._sp(hit.thread)) not in frames:
-            return False
-        frames.remove(sp)
-        return True
 
     def _advance(self) -> None:
         """Do the next thing that stands between the process and its next stop."""
@@ -270,7 +262,7 @@ class Controller:
             self._postpone_signal(thread)
         number = self._signals.get(thread)
         if number and signals.has_handler(self.pid, number):
-            self._interrupted_hits.setdefault(hit, set()).add(self._sp(thread))
+            self._interrupted_hits.add(hit)
             self._setbacks[hit] += 1
         event = self._deliver_sigtrap(thread) if number == signal.SIGTRAP else self._step(thread, address)
         if event.pc != address or (event.cause is not Cause.SIGNAL and not self._repeats(address)):

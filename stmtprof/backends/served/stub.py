@@ -1,7 +1,7 @@
 """Keeps the `Debugger` contract for a program that a `Server` holds.
 
 As in `Controller`, each step over a breakpoint is taken here. A signal that arrives before the instruction
-has executed waits until it has, so no hit is seen twice.
+has executed waits until it has, unless it is that instruction's own fault.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from stmtprof.backends.debugger import ConnectionLostError, Hit, Module, Reason, Stop
 from stmtprof.backends.drivers import conditions, mi
 from stmtprof.backends.drivers.channel import DebuggerLostError
+from stmtprof.backends.interrupted_hits import InterruptedHits
 from stmtprof.backends.served.server import Outcome, Server
 from stmtprof.backends.served.stub_gdb import Halt, StubGdb, killed_by
 from stmtprof.backends.served.stub_sites import PROCESSORS, StubSites
@@ -61,6 +62,7 @@ class Stub:
         self._conditions: dict[int, str] = {}
         self._arrived: dict[int, int] = {}  # by thread: where it has stopped, which may be a hit
         self._reported: dict[int, int] = {}  # by thread: a hit whose instruction has yet to execute
+        self._faulted = InterruptedHits(lambda thread: self._gdb.registers(thread, ["sp"])[0])
         self._signals: defaultdict[int, list[str]] = defaultdict(list)  # by thread, to be delivered
         self._caught: int | None = None  # the thread that an ambush has stopped
         self._overtaken: set[int] = set()  # threads that have stepped, but another's stop was reported first
@@ -214,6 +216,7 @@ class Stub:
     def remove(self, addresses: Iterable[int]) -> None:
         doomed = set(addresses)
         self._sites.remove(doomed)
+        self._faulted.forget(doomed)
         for address in doomed & self._conditions.keys():
             del self._conditions[address]
 
@@ -256,6 +259,8 @@ class Stub:
         for thread, pc in arrived.items():
             if pc in self._sites and self._reported.get(thread) != pc:
                 self._reported[thread] = pc
+                if self._faulted.is_resumed_by(Hit(thread, pc)):
+                    continue
                 if pc not in self._conditions or self._gdb.holds(thread, self._conditions[pc]):
                     hits.append(Hit(thread, pc))
         if not hits and (self._requested or self._libraries_changed):
@@ -335,6 +340,8 @@ class Stub:
         self._note(halt, stepped=halt.thread == thread)
         if halt.thread == thread and halt.signal in _FAULTS:
             self._arrived.pop(thread, None)
+            if halt.pc == address:
+                self._faulted.add(Hit(thread, address))
         if self._setbacks > _MOST_SETBACKS:
             self._setbacks = 0
             self._sites.remove_all()
