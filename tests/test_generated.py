@@ -9,6 +9,7 @@ import pytest
 from support.checking import assert_stated, line_counts
 from support.generator import counted_lines, generate
 from support.running import BACKENDS, record, run
+from support.samples import PROGRAMS, answers_in
 
 SEEDS = range(int(os.environ.get("STMTPROF_TEST_SEEDS", "4")))
 
@@ -39,3 +40,15 @@ def test_generated_program(seed, level, builder, tmp_path):
     assert counts == line_counts(stop.profile)
     if level == "-O0":
         assert_stated("counts", own_counts(source, builder), counts)
+
+
+def test_dropped_breakpoints_leave_each_count_exact_or_a_lower_bound_above_zero(builder, tmp_path):
+    source = PROGRAMS / "dropped.c"
+    stated = answers_in([source]).counts
+
+    recording = record([builder.build(source, "-O0")], tmp_path, "--max-hits", 5, engine="stop")
+
+    rows = recording.profile.statements.set_index(["file", "line"])
+    for place, count in stated.items():
+        measured, is_exact = rows.loc[place, ["count", "count_is_exact"]]
+        assert measured == count if is_exact else 0 < measured <= count, place

@@ -32,7 +32,7 @@ class Traffic:
     It maps an address to the number of times that the block was counted but control never got there (a fault,
     the end of a window), or, if negative, got there uncounted.
 
-    The `stopped` counters ended early. In their bodies a difference of two counts means nothing, and the
+    The `stopped` counters ended early. Next to them a difference of two counts means nothing, and the
     answers are lower bounds.
     """
 
@@ -64,6 +64,13 @@ class Traffic:
         """Whether a block's body has a stopped counter."""
         return self._is_bounded[self.blocks.first[blocks]]
 
+    def is_unsure(self, blocks: Indices, except_from: _Edges) -> Flags:
+        """Whether the arrivals at a block, but for some edges, rest on a stopped counter."""
+        has_exceptions = any_by(except_from[0], except_from[1] != NONE, len(blocks))
+        chosen = np.flatnonzero(has_exceptions & self.is_bounded(blocks))
+        owners, before = self.blocks.predecessors.take(blocks[chosen])
+        return self.is_stopped[blocks] | any_by(chosen[owners], self._has_unsure_edges(before), len(blocks))
+
     def reached(self, blocks: Indices, addresses: Indices) -> Indices:
         return self._counters[blocks] - self._missed(blocks, addresses)
 
@@ -76,7 +83,7 @@ class Traffic:
         table, counters, left = self.blocks, self._counters, self.left(sources)
         way, follower, taken = table.way[sources], table.follower[sources], table.taken[sources]
         has_counter, fell = table.edge_counter[sources] != NONE, counters[table.edge_counter[sources]]
-        bounded, falls = self.is_bounded(sources), targets == follower
+        bounded, falls = self._has_unsure_edges(sources), targets == follower
         other = np.where(falls, taken, follower)
         cases: list[tuple[Flags, Indices | int]] = [
             (targets == NONE, 0),
@@ -91,7 +98,7 @@ class Traffic:
         return np.select([condition for condition, _ in cases], [count for _, count in cases])
 
     def fell_and_taken(self, branches: Indices) -> tuple[Indices, Indices]:
-        table, bounded = self.blocks, self.is_bounded(branches)
+        table, bounded = self.blocks, self._has_unsure_edges(branches)
         follower, taken, counter = (
             table.follower[branches],
             table.taken[branches],
@@ -129,6 +136,13 @@ class Traffic:
         trips = at_least_zero(self.reached(headers, self.blocks.start[headers]) - failed)
         return self._arrivals(headers, (owners, latches)), np.where(self.is_bounded(headers), repeated, trips)
 
+    def _has_unsure_edges(self, sources: Indices) -> Flags:
+        """An edge's count rests on those of its source and of the successors that have no other way in."""
+        table, unsure = self.blocks, self.is_stopped[sources]
+        for successors in (table.follower[sources], table.taken[sources]):
+            unsure |= (successors != NONE) & (table.ways_in[successors] == 1) & self.is_stopped[successors]
+        return unsure
+
     def _is_uncounted(self, sources: Indices, targets: Indices) -> Flags:
         """Whether a target is among the `others` of its source."""
         others = self.blocks.others
@@ -160,7 +174,7 @@ class Traffic:
         )
         by_others = ~table.from_outside[blocks] & (unsure == unsure_excluded) & (unsure_excluded > 0)
         arrivals: Indices = np.select(
-            [~has_exceptions, self.is_bounded(blocks), by_others],
+            [~has_exceptions, self.is_unsure(blocks, except_from), by_others],
             [counts, np.maximum(total - excluded, table.is_entry[blocks] & (counts > 0)), total - excluded],
             at_least_zero(counts - excluded),
         )

@@ -90,25 +90,20 @@ class Counts:
     def _enter_statements(self, sheet: Sheet, traffic: Traffic, chosen: Indices) -> None:
         marks, numbering = self._subject.reading_table.marks, sheet.numberings[self._subject]
         counts = traffic.executions(marks, chosen)
-        self.reshaped.update(
-            numbering.statements[marks.statement[chosen[marks.is_reshaped[chosen] & (counts != 0)]]].tolist()
-        )
-        is_kept = counts != 0
-        if self._stopped:  # a mark whose breakpoint was dropped may have no count, and yet have run
-            has_run = np.isin(marks.statement[chosen], marks.statement[chosen[is_kept]])
-            is_kept |= has_run & traffic.is_stopped[marks.block[chosen]]
-        chosen, counts = chosen[is_kept], counts[is_kept]
-        statements, blocks = marks.statement[chosen], marks.block[chosen]
+        is_unsure = traffic.is_unsure(marks.block[chosen], marks.except_from.take(chosen))
+        reshaped = marks.statement[chosen[marks.is_reshaped[chosen] & (counts != 0)]]
+        self.reshaped.update(numbering.statements[reshaped].tolist())
 
-        is_bound = numbering.is_partial[statements] | traffic.is_stopped[blocks] | (not self._sound)
-        if self._stopped:
-            owners, before = traffic.blocks.predecessors.take(blocks)
-            follows_stopped = any_by(owners, traffic.is_stopped[before], len(chosen))
-            is_bound |= follows_stopped & (marks.except_from.sizes[chosen] > 0)
+        telling = (counts != 0) | is_unsure
+        chosen, counts = chosen[telling], counts[telling]
+        statements = marks.statement[chosen]
+        is_bound = numbering.is_partial[statements] | is_unsure[telling] | (not self._sound)
+        # Where the ways in are in doubt, that control came to its code still proves one execution.
+        was_reached = traffic.reached(marks.block[chosen], marks.address[chosen]) > 0
         firsts, rank = distinct(statements)
         columns = (
             numbering.statements[statements[firsts]],
-            sum_by(rank, counts, len(firsts)),
+            np.maximum(sum_by(rank, counts, len(firsts)), any_by(rank, was_reached, len(firsts))),
             ~any_by(rank, is_bound, len(firsts)),
         )
         sheet.add_statements(*(column.tolist() for column in columns))
@@ -121,10 +116,14 @@ class Counts:
         highest = np.full(len(chosen), np.iinfo(np.int64).min)
         np.maximum.at(highest, owners, traffic.reached(blocks, parts.addresses.take(chosen)[1]))
         firsts, rank = distinct(parts.statement[chosen] << 32 | parts.column[chosen])
+        numbers = sheet.numberings[self._subject].statements
+        # A part has no flag of its own to say that it is a lower bound.
+        for statement in numbers[parts.statement[chosen[owners[traffic.is_stopped[blocks]]]]].tolist():
+            sheet.statement(statement).exact = False
         sheet.profile.extend(
             "column_tallies",
             thread=np.full(len(firsts), sheet.thread),
-            statement=sheet.numberings[self._subject].statements[parts.statement[chosen[firsts]]],
+            statement=numbers[parts.statement[chosen[firsts]]],
             column=parts.column[chosen[firsts]],
             count=sum_by(rank, highest, len(firsts)),
         )
@@ -135,11 +134,12 @@ class Counts:
             each for each in activity.graphs if each.body.is_call and numbers[each.body.function] != NONE
         ]
         entries = indices(graph.first_counter + graph.entry for graph in called)
-        rows = zip(called, traffic.calls(entries).tolist(), traffic.is_stopped[entries].tolist(), strict=True)
-        for graph, calls, is_stopped in rows:
+        unsure = traffic.is_unsure(entries, traffic.blocks.predecessors.take(entries))
+        rows = zip(called, traffic.calls(entries).tolist(), unsure.tolist(), strict=True)
+        for graph, calls, is_unsure in rows:
             tally = sheet.function(numbers[graph.body.function])
             tally.calls += calls
-            tally.exact &= self._sound and not is_stopped
+            tally.exact &= self._sound and not is_unsure
 
     def _enter_loops(self, sheet: Sheet, activity: _Activity) -> None:
         loops, traffic = self._subject.reading_table.loops, activity.traffic
@@ -152,7 +152,7 @@ class Counts:
             traffic.is_bounded(loops.header[chosen]),
         )
         for index, entries, trips, is_bounded in zip(*(column.tolist() for column in columns), strict=True):
-            if entries or trips:
+            if entries or trips or (is_bounded and traffic.is_visited[loops.header[index]]):
                 tally = sheet.loop(self._subject, index)
                 tally.entries += entries
                 tally.trips += trips
