@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from support.checking import assert_call_sites, assert_calls, assert_counts, assert_stated, line_counts
 from support.running import record, run
-from support.samples import Sample, line_of, samples_in
+from support.samples import PROGRAMS, Sample, line_of, samples_in
 
 every_hazard = pytest.mark.parametrize("sample", samples_in("hazards"), ids=str)
 
@@ -84,6 +84,11 @@ def test_each_thread_has_its_own_counts(engine, builder, tmp_path):
         if tally.count and place_of(data, tally.statement) == body:
             by_thread[data.threads[tally.thread].tid] += tally.count
     assert list(by_thread.values()) == [sample.answers.counts[body] // 4] * 4
+
+
+def test_an_openmp_loop_around_one_statement_in_fixed_form(builder, tmp_path):
+    sample = Sample(PROGRAMS / "openmp_fixed_form.f")
+    assert_counts(record_like_native(sample, builder.build(sample, "-O0"), tmp_path), sample.answers)
 
 
 @pytest.mark.parametrize(("name", "procedure"), [("openmp.c", "main"), ("openmp.f90", "openmp")])

@@ -4,14 +4,15 @@ gfortran gives such a DO no line, so both kinds consist of one statement's code 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from stmtprof.breakpoints.graphs.cycles import Shape
 from stmtprof.breakpoints.outline import NONE, Outline
 from stmtprof.breakpoints.plan import Row
 
-_NOT_CODE = re.compile(r"\s*(!|$)|[c*](\s|\$)", re.IGNORECASE)
-_DO = re.compile(r"[\s\d]*(\w+\s*:\s*)?do[\s\d,]+\w+\s*=", re.IGNORECASE)
+# In free form a statement may begin with a C too, but then it has code.
+_MAY_BE_COMMENT = re.compile(r"\s*([!#]|$)|[c*]", re.IGNORECASE)
+_DO = re.compile(r"[\s\d]*(\w+\s*:\s*)?do(?=[\s\d,])\s*(?P<label>\d*)[\s,]*\w+\s*=", re.IGNORECASE)
 _END_DO = re.compile(r"\s*(\d*\s*end\s*do|\d+\s*continue)", re.IGNORECASE)
 
 
@@ -23,20 +24,24 @@ def parallel_loops(outline: Outline, rows: list[list[Row]], shape: Shape, alone:
     chosen = set()
     for header, statement in alone.items():
         _, file, line, last_line, _ = outline.statements[statement]
-        lines = outline.lines(file)
-        above = _first_code(lines, range(min(line - 1, len(lines)), 0, -1))
-        below = _first_code(lines, range(last_line + 1, len(lines) + 1))
-        if (
-            above
-            and below
-            and _DO.match(lines[above - 1])
-            and _END_DO.match(lines[below - 1])
-            and (file, above) not in present
-            and not any(header in shape.cycles[other].blocks for other in alone if other != header)
+        coded = {number for each, number in present if each == file}
+        if _is_all_of_a_do_without_code(outline.lines(file), line, last_line, coded) and not any(
+            header in shape.cycles[other].blocks for other in alone if other != header
         ):
             chosen.add(header)
     return chosen
 
 
-def _first_code(lines: list[str], numbers: Iterable[int]) -> int | None:
-    return next((number for number in numbers if not _NOT_CODE.match(lines[number - 1])), None)
+def _is_all_of_a_do_without_code(lines: list[str], first: int, last: int, coded: Collection[int]) -> bool:
+    """Of the statement on these lines. `coded` has the lines on which statements with code begin."""
+
+    def nearest(numbers: range) -> int | None:
+        return next((n for n in numbers if n in coded or not _MAY_BE_COMMENT.match(lines[n - 1])), None)
+
+    above = nearest(range(first - 1, 0, -1)) if first <= len(lines) else None
+    if not above or above in coded or not (do := _DO.match(lines[above - 1])):
+        return False
+    if lines[first - 1].split()[:1] == [do["label"]]:
+        return True
+    below = nearest(range(last + 1, len(lines) + 1))
+    return bool(below and _END_DO.match(lines[below - 1]))
