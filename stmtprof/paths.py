@@ -16,6 +16,11 @@ def decode_path(raw: bytes) -> str:
         return raw.decode("mbcs", errors="replace")
 
 
+def with_bytes_spelled(text: str) -> str:
+    r"""A byte of a name that is not UTF-8 becomes \xe9."""
+    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def is_windows(path: str) -> bool:
     """Whether it is an absolute path of Windows, in which letter case means nothing."""
     return _WINDOWS_ROOT.match(path) is not None

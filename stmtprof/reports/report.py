@@ -7,9 +7,10 @@ from importlib import import_module
 from pathlib import Path
 
 from stmtprof.analysis.tables import Tables
+from stmtprof.paths import with_bytes_spelled
 from stmtprof.profile.atomic import replacing
 from stmtprof.profile.outputs import check_report_path
-from stmtprof.reports.terminal import Screen, print_bytes, stdout_screen, with_bytes_spelled
+from stmtprof.reports.terminal import Screen, print_bytes, stdout_screen
 
 
 @dataclass(frozen=True)

@@ -42,11 +42,6 @@ class Screen:
         return _ASCII_SPELLINGS.get(character) or character.encode("unicode_escape").decode()
 
 
-def with_bytes_spelled(text: str) -> str:
-    r"""A byte of a name that is not UTF-8 becomes \xe9."""
-    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
 def display_width(text: str) -> int:
     if text.isascii():
         return len(text)

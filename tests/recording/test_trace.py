@@ -1,9 +1,11 @@
 """--trace."""
 
+import os
+
 import pandas as pd
 import pytest
 from support.checking import function_calls, line_counts
-from support.running import record
+from support.running import record, run
 from support.samples import PROGRAMS, Sample, line_of
 
 SAMPLES = ["c/loops.c", "c/recursion.c", "c/pointers.c", "fortran/control.f90", "fortran/arrays.f90"]
@@ -39,6 +41,16 @@ def test_a_trace_is_ordered_nested_and_complete(name, level, engine, builder, tm
     assert tally("entry") == {
         place: calls for place, calls in function_calls(recording.profile).items() if calls
     }
+
+
+def test_a_byte_that_is_not_utf_8_is_spelled_as_in_reports(tmp_path):
+    source = tmp_path / os.fsdecode(b"caf\xe9.c")
+    source.write_text("int main(void) { return 0; }\n")
+    assert run(["gcc", "-g", source, "-o", "program"], cwd=tmp_path).returncode == 0
+
+    record([tmp_path / "program"], tmp_path, "--trace", "t.csv")
+
+    assert set(pd.read_csv(tmp_path / "t.csv")["file"]) == {f"{tmp_path}/caf\\xe9.c"}
 
 
 def test_stamps_that_go_round_their_ring_are_all_kept(builder, tmp_path):

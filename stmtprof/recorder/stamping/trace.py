@@ -5,6 +5,7 @@ from functools import cache
 from stmtprof.breakpoints.graphs.flow import Graph
 from stmtprof.csv_text import csv_cell
 from stmtprof.errors import Error
+from stmtprof.paths import with_bytes_spelled
 from stmtprof.recorder.subjects import Subject
 
 
@@ -13,7 +14,7 @@ class Trace:
         self._path = path
         self.rows = ["seconds,pid,thread,event,file,line,function\r\n"]
         try:
-            self._file = open(path, "w", encoding="utf-8", errors="replace", newline="")  # noqa: SIM115
+            self._file = open(path, "w", encoding="utf-8", newline="")  # noqa: SIM115
         except OSError as error:
             raise Error(f"Cannot write {path}: {error.strerror}.\nName another file for the trace.") from None
         self.problem: str | None = None
@@ -43,7 +44,7 @@ def _statement_cells(subject: Subject, number: int) -> str:
     outline = subject.plan.outline
     statement = outline.statements[number]
     function = outline.functions[statement.function]
-    return f"{csv_cell(statement.file)},{statement.line},{csv_cell(function.name)}\r\n"
+    return _cells(statement.file, statement.line, function.name)
 
 
 def _function_cells(subject: Subject, graph: Graph) -> str | None:
@@ -51,4 +52,8 @@ def _function_cells(subject: Subject, graph: Graph) -> str | None:
     function = subject.plan.outline.functions[graph.body.function]
     if not (graph.body.is_call and subject.plan.selected[graph.body.function]):
         return None
-    return f"{csv_cell(function.file)},{function.line},{csv_cell(function.name)}\r\n"
+    return _cells(function.file, function.line, function.name)
+
+
+def _cells(file: str, line: int, function: str) -> str:
+    return with_bytes_spelled(f"{csv_cell(file)},{line},{csv_cell(function)}\r\n")

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
+from stmtprof.paths import with_bytes_spelled
 from stmtprof.reports.cells import spelled_rows
 from stmtprof.reports.report import Report
-from stmtprof.reports.terminal import with_bytes_spelled
 
 
 def render(report: Report) -> Iterator[str]:
