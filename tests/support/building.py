@@ -45,8 +45,9 @@ class Builder:
             own = [each for each in flags if not each.startswith("-Wl,")]
             compile_in(output.parent, *compiler, "-gw3", *own, "-FE.", f"-o{output}", source)
         else:
-            # Wine would not find MinGW's own DLLs.
-            own = ["-static"] if target.is_windows and not linking else target.flags
+            # Wine would not find MinGW's own DLLs. But a C program may have to link with the sample's.
+            is_static = target.is_windows and not (source.suffix == ".c" and linking)
+            own = ["-static"] if is_static else target.flags
             command = [target.compiler(COMPILERS[source.suffix]), "-g", *flags, *linking, *own]
             compile_in(output.parent, *command, source, "-o", output, *stated_flags(source))
 
