@@ -14,12 +14,26 @@ from support.running import STMTPROF, Recording, conversing, record, run, run_he
 from support.samples import Sample, line_of
 from support.targets import EVERY, IS_THOROUGH, TARGETS, WINDOWS
 
-from stmtprof.backends.served import enclosure
+from stmtprof.backends.served import enclosure, wine
 
 CONDUIT = Path(__file__).with_name("conduit.c")
 EMULATORS = {"i686": None, "aarch64": "qemu-aarch64", "s390x": "qemu-s390x", "win64": "Wine", "win32": "Wine"}
 EMULATED = [each for each in EVERY if EMULATORS[each]] if IS_THOROUGH else ["aarch64", "win64"]
 ARGUMENTS = ["two words", "", "$HOME", "*", 'a "quote"', "ends in\\", "-x", "back\\slash"]
+
+
+def test_a_program_may_say_what_gdbserver_says_at_the_end(capfdbinary):
+    said = [b"starting\r\nChild exited with status 3\r\n", b"going on\r\n"]
+    reader, writer = socket.socketpair(type=socket.SOCK_SEQPACKET)  # so that each is one read
+    with writer:
+        for byte in b"Remote debugging from host\n":
+            writer.send(bytes([byte]))
+        for piece in (*said, b"\r\nChild exited with status 7\r\n"):
+            writer.send(piece)
+
+    wine._Complaints()._pump(reader.detach(), pytest.fail)
+
+    assert capfdbinary.readouterr().err == b"".join(said)
 
 
 @pytest.mark.parametrize("target", EVERY)

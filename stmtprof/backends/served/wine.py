@@ -286,9 +286,11 @@ class _Complaints:
                 if last := _LAST_WORDS.search(pending):
                     self._say(pending[: last.start()])
                     self.has_ended.set()
-                    pending = b""
+                    pending = pending[last.start() :]  # if more follows, they were the program's own words
                 elif not re.search(rb"\nChild (exited|terminated).*$", pending):
                     self._say(pending)
+                    if not self.is_muted:
+                        self.has_ended.clear()
                     pending = b""
         self.has_ended.set()
 
