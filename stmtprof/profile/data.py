@@ -7,6 +7,8 @@ None always means "not measured".
 
 from dataclasses import dataclass, field
 
+COUNTS_WERE_LOST = "All counts are lower bounds."  # begins the warning that says why
+
 
 @dataclass(slots=True)
 class Binary:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stmtprof.breakpoints.graphs.flow import Graph
+from stmtprof.profile.data import COUNTS_WERE_LOST
 from stmtprof.recorder.subjects import Subject
 
 
@@ -117,7 +118,7 @@ class Ledger:
 
     def lose_counts(self, why: str) -> None:
         if not self.counts_are_lower_bounds:
-            self.warnings.append(f"All counts are lower bounds. {why}")
+            self.warnings.append(f"{COUNTS_WERE_LOST} {why}")
         self.counts_are_lower_bounds = True
 
     def link(self, place: Place, calling: bool, below: Graph | None) -> int:

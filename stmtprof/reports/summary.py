@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from stmtprof.analysis.tables import Tables
+from stmtprof.profile.data import COUNTS_WERE_LOST, Run
 from stmtprof.profile.outputs import DEFAULT_PROFILE
 from stmtprof.reports.columns import Values, columns_for, values_of
 from stmtprof.reports.layout import Column, lay_out, wrap
@@ -51,13 +52,17 @@ def _costliest(tables: Tables) -> Values:
 def _way_to_exact_counts(tables: Tables, top: Values, hottest: str | None) -> list[str]:
     rows = zip(top["function"], top["count_is_exact"], strict=True)
     is_exact = all(exact for function, exact in rows if function == hottest)
-    if hottest is None or is_exact or any(run.engine != "stop" for run in tables.data.runs):
+    if hottest is None or is_exact or not all(map(_only_dropped_breakpoints, tables.data.runs)):
         return []
-    options = shlex.join(["--engine", "stop", "--function", glob.escape(hottest)])
+    options = _typed(["--engine", "stop", "--function", glob.escape(hottest)])
     return [
         f"For exact counts in {hottest}, use {options} without --max-hits. "
         "Each hit takes milliseconds, so choose a small input."
     ]
+
+
+def _only_dropped_breakpoints(run: Run) -> bool:
+    return run.engine == "stop" and not any(each.startswith(COUNTS_WERE_LOST) for each in run.warnings)
 
 
 def _least_covered(tables: Tables) -> Values:

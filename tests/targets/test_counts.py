@@ -157,3 +157,17 @@ def test_profiles_of_other_targets_are_read_here(builder, tmp_path):
         for form in ("table", "html", "json", "callgrind", "lcov", "cobertura"):
             assert b"series.c" in run_here("report", path, "--format", form).stdout
     assert run_here("diff", *paths).returncode == 0
+
+
+def test_a_second_thread_under_qemu_ends_the_counts_but_not_the_program(builder, tmp_path):
+    sample = Sample.named("hazards/pthreads.c")
+
+    recording = record([builder.build(sample, "-O0", target="aarch64")], tmp_path)
+
+    assert (recording.process.returncode, recording.process.stdout) == (
+        0,
+        run([builder.build(sample)]).stdout,
+    )
+    assert not recording.profile.statements["count_is_exact"].any()
+    assert "Counting ended at the second thread" in recording.profile.warnings[0]
+    assert b"For exact counts" not in recording.process.stderr

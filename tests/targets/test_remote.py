@@ -63,6 +63,7 @@ def test_an_early_end_saves_what_was_measured(ending, builder, tmp_path):
     assert recording.profile.exit_status is None
     assert process.returncode == 125
     assert "conduit: end not seen" in said
+    assert ending == "ctrl_c" or "For exact counts" not in said
     assert ("The connection to the remote target dropped." in " ".join(said.split())) == (ending == "dropped")
 
 
