@@ -96,7 +96,8 @@ def test_the_debugger_holds_nothing_and_leaves_when_stmtprof_is_killed(backend, 
 def test_the_program_does_not_run_if_stmtprof_dies_first(tmp_path):
     script = (
         "import os, sys\n"
-        "from stmtprof.backends import choice, launch\n"
+        "from stmtprof.backends import choice\n"
+        "from stmtprof.backends.native import launch\n"
         "debugger = choice.open_debugger(None)\n"
         "sys.setprofile(lambda frame, *_: frame.f_code.co_name == 'attach' and os.kill(os.getpid(), 9))\n"
         "launch.launch(debugger, '/bin/echo', ['echo', 'ran'], {})\n"
