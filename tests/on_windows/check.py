@@ -290,8 +290,10 @@ def test_text_on_a_console_and_in_its_pipes(echo, recorded, tmp_path):
     assert "≥ 1 µs, café" in (tmp_path / "piped").read_text("cp437")
 
 
-def test_control_c_ends_the_program_and_keeps_the_profile(echo, tmp_path):
-    shown = on_a_console(*STMTPROF, "run", "--max-hits", "5", echo, "spin", "ready", interrupt_at="[ready]")
+# Without a limit the program is always at a hit, and one Ctrl-C in ten comes just before a step.
+@pytest.mark.parametrize("option", ["--max-hits=5", *["--engine=stop"] * 10])
+def test_control_c_ends_the_program_and_keeps_the_profile(option, echo, tmp_path):
+    shown = on_a_console(*STMTPROF, "run", option, echo, "spin", "ready", interrupt_at="[ready]")
 
     assert "Saved stmtprof.db" in shown
     recording = Recording(None, tmp_path / "stmtprof.db")

@@ -110,7 +110,7 @@ class Stub:
                 self._requested = False
                 caught, self._caught = self._caught, None
                 return Stop(Reason.INTERRUPTED, caught=caught)
-            if not self._reported:
+            if not self._reported or self._has_signal_that_cannot_wait():
                 self._run()
                 continue
             thread, address = next(iter(self._reported.items()))
@@ -252,6 +252,13 @@ class Stub:
                 self._server.close()
         finally:
             self._gdb.close()
+
+    def _has_signal_that_cannot_wait(self) -> bool:
+        """Windows passes an exception, such as Ctrl-C, on at the very next resumption or never.
+
+        A thread that has yet to step just meets its trap again, which is no new hit.
+        """
+        return self._server.target.system == "Windows" and any(self._signals.values())
 
     def _new_hits(self) -> list[Hit]:
         hits = []
