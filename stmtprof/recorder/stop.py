@@ -31,6 +31,9 @@ _LOADER_HOOK = "_dl_debug_state"
 _VFORKS = ("vfork", "posix_spawn", "posix_spawnp")
 _HOOKS = (_LOADER_HOOK, "fork", *_VFORKS)
 _NEW_THREAD = "pthread_create"
+# gdbserver.exe holds only the threads that it knows during a step. Unless a new one stops as it starts, it
+# can run past the breakpoint that is lifted meanwhile.
+_START_OF_THREAD = "RtlUserThreadStart"
 _END_OF_THREAD = "RtlExitUserThread"
 _STAMPS_AT_ONCE = 1024
 _POLL_SECONDS = 0.005
@@ -202,6 +205,8 @@ class StopEngine:
         if name == _LOADER_HOOK:
             self._take_libraries()
             return
+        if name == _START_OF_THREAD:
+            return
         if name == _END_OF_THREAD and self._with.distant:
             self._with.distant.note_ending(thread)
             return
@@ -265,8 +270,12 @@ class StopEngine:
         distant, in_libc = self._with.distant, is_c_library(image.mapping.path)
         if image.mapping.path.lower().endswith("ntdll.dll") and image.file.binary:
             bias = image.mapping.start - image.file.binary.text_address
-            ends = (each for each in image.file.binary.symbols if _END_OF_THREAD in each.name)
-            return {bias + each.address: _END_OF_THREAD for each in ends}
+            return {
+                bias + each.address: name
+                for each in image.file.binary.symbols
+                for name in (_START_OF_THREAD, _END_OF_THREAD)
+                if name in each.name
+            }
         binary = image.file.binary if in_libc or (distant and image.is_program) else None
         if binary is None or binary.system != LINUX or (binary.interpreter and not in_libc):
             return {}

@@ -75,6 +75,15 @@ def test_threads_on_windows(target, builder, tmp_path):
     assert_as_stated(builder.build(sample, target=target), sample, target, tmp_path)
 
 
+@pytest.mark.parametrize("target", WINDOWS)
+def test_no_new_thread_slips_past_a_breakpoint(target, builder, tmp_path):
+    program = builder.build(Path(__file__).with_name("newcomers.c"), target=target)
+
+    recording = record([program], tmp_path, "--engine", "stop", "--function", "work")
+
+    assert recording.profile.functions.set_index("function")["calls"]["work"] == 60
+
+
 @pytest.mark.parametrize("target", LINUX)
 def test_a_linked_library(target, builder, tmp_path):
     program = builder.build(LIBRARY, "-O0", target=target)
