@@ -107,6 +107,16 @@ def is_dying(pid: int) -> bool:
     return not alive or bool(int(alive[0]["ShdPnd"], 16) >> (signal.SIGKILL - 1) & 1)
 
 
+def dies_soon(pid: int, seconds: float = 1.0) -> bool:
+    """A thread that calls `exit` kills the others a moment before the process shows as dying."""
+    deadline = time.monotonic() + seconds
+    while not is_dying(pid):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.005)
+    return True
+
+
 def _contents(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:

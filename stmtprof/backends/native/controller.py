@@ -80,7 +80,7 @@ class Controller:
             except DebuggerLostError:
                 raise
             except Error:
-                if not procfs.is_dying(self.pid):
+                if not procfs.dies_soon(self.pid):
                     raise
                 self._driver.release_killed()
                 self._note(Event(Cause.ENDED))
@@ -173,7 +173,7 @@ class Controller:
             if self._suspended:
                 os.kill(self.pid, signal.SIGSTOP)
         except Error:
-            if not procfs.is_dying(self.pid):
+            if not procfs.dies_soon(self.pid):
                 raise
             self._driver.release_killed()
         finally:
