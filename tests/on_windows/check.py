@@ -12,9 +12,13 @@ import termios
 
 import pytest
 from support import CHECKOUT
-from support.checking import assert_answers, assert_call_sites, assert_stated, line_counts
+from support.checking import (
+    assert_all_but_the_initialiser,
+    assert_answers,
+    assert_stated,
+)
 from support.running import Recording, record, run, run_here
-from support.samples import PROGRAMS, Sample, line_of
+from support.samples import PROGRAMS, Sample
 from support.targets import TARGETS, compile_in
 
 from on_windows import HERE, MISSING_MODULES, NAMES
@@ -117,12 +121,7 @@ def test_stated_answers(name, builder, recorded):
 def test_a_linked_dll_is_counted_but_for_its_initialiser(builder, recorded):
     recording = recorded("--engine", "stop", dos(builder.build(LIBRARY, target="win64")))
 
-    [source] = LIBRARY.libraries
-    early = (str(source), line_of(source, "start = 0"))
-    stated = {place: count for place, count in LIBRARY.answers.counts.items() if place != early}
-    assert_stated("counts", stated, line_counts(recording.profile))
-    assert_call_sites(recording, LIBRARY.answers)
-    assert recording.statement(source, "start = 0")["status"] == "not_measured"
+    assert_all_but_the_initialiser(recording, LIBRARY)
 
 
 def test_fortran_with_its_runtime_in_dlls(recorded, tmp_path):

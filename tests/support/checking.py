@@ -3,6 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+from support.samples import line_of
+
 
 def line_counts(profile):
     """{(file, line): count} for the measured statements, summed over the functions that share a line."""
@@ -77,3 +79,13 @@ def _sum_by_line(table, column):
 
 def _text(file, line):
     return " ".join(Path(file).read_text().splitlines()[line - 1].split())
+
+
+def assert_all_but_the_initialiser(recording, sample):
+    """For the sample of a linked library, whose constructor Windows runs before the first stop."""
+    [source] = sample.libraries
+    early = (str(source), line_of(source, "start = 0"))
+    stated = {place: count for place, count in sample.answers.counts.items() if place != early}
+    assert_stated("counts", stated, line_counts(recording.profile))
+    assert_call_sites(recording, sample.answers)
+    assert recording.statement(source, "start = 0")["status"] == "not_measured"

@@ -5,7 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
-from support.checking import assert_answers, assert_call_sites, assert_stated, line_counts
+from support.checking import (
+    assert_all_but_the_initialiser,
+    assert_answers,
+    assert_stated,
+)
 from support.running import record, run, run_here
 from support.samples import Sample, line_of, samples_in
 from support.targets import EVERY, IS_THOROUGH, LINUX, TARGETS, WINDOWS, compile_in
@@ -97,12 +101,7 @@ def test_a_linked_dll_is_counted_but_for_what_ran_before_the_first_stop(target, 
     recording = record([builder.build(LIBRARY, "-O0", target=target)], tmp_path, "--trace", "trace.csv")
 
     assert_entries_and_exits_of_the_library_sample(tmp_path / "trace.csv")
-    [source] = LIBRARY.libraries
-    early = (str(source), line_of(source, "start = 0"))
-    stated = {place: count for place, count in LIBRARY.answers.counts.items() if place != early}
-    assert_stated("counts", stated, line_counts(recording.profile))
-    assert_call_sites(recording, LIBRARY.answers)
-    assert recording.statement(source, "start = 0")["status"] == "not_measured"
+    assert_all_but_the_initialiser(recording, LIBRARY)
     assert b"Not measured: prepare (Wine" in recording.process.stderr
 
 
